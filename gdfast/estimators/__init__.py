@@ -1,0 +1,1 @@
+"""Parameters, labels and fitted attributes."""

@@ -1,0 +1,136 @@
+"""Every constructor argument: what it may be, and what it means."""
+
+from collections.abc import Callable, Mapping
+from math import inf
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import InvalidParameterError
+
+
+class Kind(NamedTuple):
+    text: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Kind") -> "Kind":
+        return Kind(f"{self.text} or {other.text}", lambda v: self.accepts(v) or other.accepts(v))
+
+
+def number(low: float, high: float = inf, ends: str = "[)", whole: bool = False) -> Kind:
+    kinds = (int, Integral) if whole else (float, int, Real)
+
+    def accepts(value: Any) -> bool:
+        if not isinstance(value, kinds) or isinstance(value, bool):
+            return False
+        at_end = (value == low and ends[0] == "[") or (value == high and ends[1] == "]")
+        return bool(low < value < high or at_end)
+
+    return Kind(f"{'an int' if whole else 'a float'} in {ends[0]}{low}, {high}{ends[1]}", accepts)
+
+
+def one_of(*names: str) -> Kind:
+    return Kind(", ".join(map(repr, names)), lambda v: isinstance(v, str) and v in names)
+
+
+NONE = Kind("None", lambda value: value is None)
+FLAG = Kind("a bool", lambda value: isinstance(value, bool | np.bool_))
+COUNT, POSITIVE, AUTO = number(1, whole=True), number(0, ends="()"), one_of("auto")
+NOT_NEGATIVE, FRACTION = number(0), number(0, 1, "()")
+GENERATOR = Kind(
+    "a NumPy generator", lambda v: isinstance(v, np.random.RandomState | np.random.Generator)
+)
+WEIGHTS = Kind(
+    "a dict from label to a weight of at least 0",
+    lambda v: isinstance(v, Mapping) and all(map(NOT_NEGATIVE.accepts, v.values())),
+)
+SCHEDULES = ("auto", "constant", "invscaling", "optimal", "adaptive", "pa1", "pa2")
+OPTIMIZERS = ("plain", "momentum", "nesterov", "adagrad", "rmsprop", "adam")
+
+# The losses that `loss` accepts depend on the estimator.
+PARAMETERS: dict[str, tuple[Kind, str]] = {
+    "loss": (NONE, "What a row's error costs."),
+    "penalty": (one_of("l2", "l1", "elasticnet") | NONE, "The penalty on `coef_`."),
+    "alpha": (
+        NOT_NEGATIVE | one_of("cv"),
+        'The strength of the penalty. "cv" cross-validates it, and stores it as `alpha_`.',
+    ),
+    "l1_ratio": (number(0, 1, "[]") | NONE, "L1's share of an elastic net."),
+    "nu": (number(0, 1, "(]"), "About the share of training rows to treat as outliers."),
+    "fit_intercept": (FLAG, "Whether the model has an intercept, which is never penalised."),
+    "positive": (FLAG, "Keep every coefficient at zero or above."),
+    "epsilon": (NOT_NEGATIVE, "Where Huber's loss turns straight, or the insensitive zone ends."),
+    "quantile": (FRACTION, "The quantile that the quantile loss predicts."),
+    "power": (number(-inf, 0, "(]") | number(1), "The Tweedie power: 1 is Poisson, 2 gamma."),
+    "class_weight": (
+        WEIGHTS | one_of("balanced") | NONE,
+        'Multiplies the weight of each class\'s rows. "balanced" evens out the classes.',
+    ),
+    "learning_rate": (
+        one_of(*SCHEDULES) | POSITIVE,
+        '"auto" finds the optimum with no scaling or tuning. A number runs the textbook iteration '
+        "with that step, and a name runs it under scikit-learn's schedule.",
+    ),
+    "epochs": (
+        COUNT | NONE,
+        'Run exactly so many textbook epochs, with no stopping test. Under "auto", a bound.',
+    ),
+    "max_iter": (COUNT, "The most epochs of a fit that stops by `tol`."),
+    "tol": (
+        AUTO | NOT_NEGATIVE | NONE,
+        'Under "auto", the relative gap to the optimum to stop at: 1e-4, or 1e-3 for a loss with a '
+        "kink. In a textbook iteration, the least relative gain of an epoch. None runs `max_iter` "
+        "textbook epochs.",
+    ),
+    "batch_size": (
+        AUTO | COUNT,
+        'Rows in a textbook update, 32 by default. Under "auto", rows in the first batch.',
+    ),
+    "eta0": (POSITIVE | NONE, "The first step of a schedule, 0.01 by default. Selects the textbook."),
+    "power_t": (NOT_NEGATIVE | NONE, 'The exponent of "invscaling". Selects the textbook.'),
+    "average": (
+        FLAG | number(0, whole=True),
+        "Return the mean of the iterates, from this update on. Selects the textbook.",
+    ),
+    "optimizer": (one_of(*OPTIMIZERS), "The update formula. Any but the first selects the textbook."),
+    "coef_gradient": (
+        one_of("mean", "sum"),
+        '"sum" does not divide the coefficients\' gradient by the batch size. Selects the textbook.',
+    ),
+    "sampling": (
+        one_of("shuffle", "independent"),
+        '"independent" draws each batch afresh, so an epoch can miss rows. Selects the textbook.',
+    ),
+    "shuffle": (FLAG, "Whether each epoch visits the rows in a new order."),
+    "random_state": (
+        number(0, 2**64, whole=True) | NONE | GENERATOR,
+        "Seeds shuffling, batches, folds and the validation split.",
+    ),
+    "early_stopping": (FLAG, "Stop when validation loss stalls, and keep the best epoch's model."),
+    "validation_fraction": (FRACTION, "The share of rows held out, unless `fit` gets `X_val`."),
+    "n_iter_no_change": (COUNT, "The stalled epochs that stop a textbook or early-stopping fit."),
+    "warm_start": (FLAG, "Start `fit` from the present model."),
+    "half_life": (
+        POSITIVE | NONE,
+        'Rows after which `partial_fit` under "auto" has half forgotten one. By default it forgets '
+        "when its error shows a change.",
+    ),
+    "n_jobs": (
+        COUNT | number(-inf, 0, "()", whole=True) | NONE,
+        "Threads; by default the available cores. It never changes a result.",
+    ),
+    "verbose": (FLAG | number(0, whole=True), "Show a progress bar, which needs tqdm."),
+}
+
+
+def kind_of(name: str, losses: tuple[str, ...]) -> Kind:
+    return one_of(*losses) if name == "loss" else PARAMETERS[name][0]
+
+
+def check(owner: str, name: str, value: Any, losses: tuple[str, ...]) -> None:
+    kind = kind_of(name, losses)
+    if not kind.accepts(value):
+        raise InvalidParameterError(
+            f"The {name!r} parameter of {owner} must be {kind.text}. Got {value!r} instead."
+        )

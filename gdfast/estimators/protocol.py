@@ -1,0 +1,113 @@
+"""scikit-learn's estimator protocol, without importing scikit-learn until it asks."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
+from textwrap import fill
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
+
+from .parameters import PARAMETERS, kind_of
+
+_Class = TypeVar("_Class", bound=type["Estimator"])
+_ROUTED = ("fit", "partial_fit", "predict", "predict_proba", "decision_function", "score")
+
+
+@cache
+def _defaults(cls: type) -> dict[str, Any]:
+    arguments = inspect.signature(cls).parameters.values()
+    return {each.name: each.default for each in arguments if each.kind != each.VAR_KEYWORD}
+
+
+def _request_setter(method: str) -> Callable[..., Any]:
+    def set_request(self: "Estimator", **requests: bool | str | None) -> Any:
+        from sklearn import get_config
+
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError("This needs sklearn.set_config(enable_metadata_routing=True).")
+        routing = self.get_metadata_routing()
+        for name, alias in requests.items():
+            if name not in getattr(routing, method).requests:
+                raise TypeError(f"{method} takes no metadata named {name!r}")
+            getattr(routing, method).add_request(param=name, alias=alias)
+        self._metadata_request = routing
+        return self
+
+    set_request.__doc__ = f"Say which metadata scikit-learn's routers should pass to `{method}`."
+    return set_request
+
+
+class Estimator:
+    _losses: ClassVar[tuple[str, ...]]
+    _defaults: ClassVar[dict[str, Any]]  # of the arguments that gdfast itself declares
+    _arguments: ClassVar[Any]  # reads their values
+    _metadata_request: Any
+    if TYPE_CHECKING:
+        __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments."""
+        return {name: getattr(self, name) for name in sorted(_defaults(type(self)))}  # type: ignore[arg-type]
+
+    def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments."""
+        known = sorted(self.get_params())
+        for name in params:
+            if name not in known:
+                raise ValueError(
+                    f"Invalid parameter {name!r} for estimator {self}. Valid parameters are: {known}."
+                )
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        shown = {name: repr(value) for name, value in self.get_params().items()}
+        defaults = _defaults(type(self))  # type: ignore[arg-type]
+        changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name])]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        return Tags(None, TargetTags(required=False), input_tags=InputTags(sparse=True))
+
+    def get_metadata_routing(self) -> Any:
+        """Which metadata scikit-learn's routers pass to which method."""
+        from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+        if hasattr(self, "_metadata_request"):
+            return get_routing_for_object(self._metadata_request)
+        routing = MetadataRequest(owner=type(self).__name__)
+        for method in _ROUTED:
+            if hasattr(self, method):
+                for name in inspect.signature(getattr(self, method)).parameters.keys() - {"X", "y"}:
+                    getattr(routing, method).add_request(param=name, alias=None)
+        return routing
+
+    set_fit_request = _request_setter("fit")
+    set_partial_fit_request = _request_setter("partial_fit")
+    set_predict_request = _request_setter("predict")
+    set_predict_proba_request = _request_setter("predict_proba")
+    set_decision_function_request = _request_setter("decision_function")
+    set_score_request = _request_setter("score")
+
+
+@dataclass_transform(eq_default=False)
+def estimator(cls: _Class) -> _Class:
+    """Give a public estimator its constructor, and the part of its help that lists the arguments."""
+    cls = dataclasses.dataclass(eq=False, repr=False, match_args=False)(cls)
+    fields = sorted(dataclasses.fields(cls), key=attrgetter("kw_only"))
+    cls._defaults = {field.name: field.default for field in fields}
+    cls._arguments = attrgetter(*cls._defaults)
+    cls.__module__ = "gdfast"  # pickles then outlive any rearrangement of the code
+    cls.__doc__ = f"{cls.__doc__}".rstrip() + "\n\n    Parameters\n    ----------\n"
+    for name, default in cls._defaults.items():
+        kind = kind_of(name, cls._losses).text
+        cls.__doc__ += f"    {name} : {kind}, default={default!r}\n{_meaning(name)}\n"
+    return cls
+
+
+@cache
+def _meaning(name: str) -> str:
+    return fill(PARAMETERS[name][1], 96, initial_indent=" " * 8, subsequent_indent=" " * 8)

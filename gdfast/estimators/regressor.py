@@ -1,0 +1,61 @@
+"""What regressors have in common."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from ..inputs.examples import read_values, read_weights
+from ..objective import REGRESSION_LOSSES
+from .arguments import Supervised
+from .linear import EXPONENTIALS, SCORES, is_dask
+
+LOG_LINKED = ("poisson", "gamma", "tweedie")
+
+
+@dataclass(init=False, eq=False, repr=False, kw_only=True, match_args=False)
+class Regressor(Supervised):
+    loss: str = "mse"
+    penalty: Literal["l2", "l1", "elasticnet"] | None = None
+    quantile: float = 0.5
+    power: float = 1.5
+
+    _losses = REGRESSION_LOSSES
+    _default_schedule, _default_power_t = "invscaling", 0.25
+    _passive_loss = "epsilon_insensitive"
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Learn from one more chunk of rows. A bad chunk raises, and changes nothing."""
+        return self._partial_fit(X, y, sample_weight, offset)
+
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """`X @ coef_ + intercept_ + offset`, or its exponential under a log link."""
+        if type(X) is not np.ndarray and is_dask(X):
+            return self._lazily("predict", X, offset)
+        return self._apply(X, EXPONENTIALS if self.loss in LOG_LINKED else SCORES, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """R², averaged over the targets."""
+        predicted = np.asarray(self.predict(X, offset=offset))
+        count = len(predicted)
+        y, weights = read_values(y, count), read_weights(sample_weight, count)
+        if y.size != predicted.size:
+            raise ValueError(f"y has {y.shape[1]} targets, unlike the model")
+        if count < 2:
+            return np.nan
+        errors, spreads = y - predicted.reshape(y.shape), y - np.average(y, 0, weights)
+        missed, total = (
+            np.einsum("ik,ik->k", e, e if weights is None else e * weights[:, None])
+            for e in (errors, spreads)
+        )
+        shares = np.where(total > 0, missed / np.where(total > 0, total, 1), missed > 0)
+        return float(1 - shares.mean())
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.loss in LOG_LINKED
+        return tags

@@ -1,0 +1,84 @@
+"""From an estimator's arguments to the settings of a fit."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import InvalidParameterError
+from ..objective import Objective, named_loss
+from ..solvers.settings import STOCHASTIC, Settings
+from .parameters import check
+
+
+def settings_of(model: Any) -> Settings:
+    """Arguments that an estimator lacks are constants of its class."""
+    for name, default in model._defaults.items():
+        if getattr(model, name) is not default:
+            check(type(model).__name__, name, getattr(model, name), model._losses)
+    one_class, stochastic = hasattr(model, "nu"), model._variant == STOCHASTIC
+    loss = named_loss(model.loss, float(model.epsilon), float(model.quantile), float(model.power))
+    l1_ratio = {"l1": 1.0, "elasticnet": model.l1_ratio}.get(model.penalty, 0.0)
+    if l1_ratio is None:
+        raise InvalidParameterError("l1_ratio must be set when penalty is 'elasticnet'")
+    alpha = float(model.nu if one_class else 1e-4 if model.alpha == "cv" else model.alpha)
+    strength, l1_ratio = alpha * (model.penalty is not None), float(l1_ratio)
+    l1, l2 = strength * l1_ratio, strength * (1 - l1_ratio)
+    objective = Objective(loss, l1, l2, bool(model.positive), bool(model.fit_intercept))
+
+    schedule, eta0 = model.learning_rate, float(model.eta0 or 0.01)
+    if not isinstance(schedule, str):
+        schedule, eta0 = "fixed", float(schedule)
+    elif schedule == "auto" and (one_class or _asks_for_textbook(model)):
+        schedule = model._default_schedule if stochastic else "constant"
+    if schedule == "optimal" and alpha == 0:
+        raise InvalidParameterError("alpha must be > 0: the 'optimal' schedule is computed from it")
+    if schedule in ("pa1", "pa2") and not (stochastic and model.loss == model._passive_loss):
+        raise InvalidParameterError(
+            f"Learning rate {schedule!r} only works with loss {model._passive_loss!r}, "
+            "in the SGD classes"
+        )
+
+    tol = model.tol
+    if schedule != "auto" and model.epochs is not None:
+        tol = None
+    elif tol == "auto":
+        tol = 1e-3 if (loss.kinked if schedule == "auto" else stochastic) else 1e-4
+    return Settings(
+        objective=objective,
+        variant=model._variant,
+        schedule=schedule,
+        alpha=alpha,
+        l1_ratio=l1_ratio,
+        tol=None if tol is None else float(tol),
+        most_epochs=int(model.epochs or model.max_iter),
+        patience=int(model.n_iter_no_change),
+        eta0=eta0,
+        power_t=float(model._default_power_t if model.power_t is None else model.power_t),
+        average=int(model.average),
+        optimizer=model.optimizer,
+        summed=model.coef_gradient == "sum",
+        independent=model.sampling == "independent",
+        batch_size=None if model.batch_size == "auto" else min(int(model.batch_size), 2**62),
+        shuffle=bool(model.shuffle),
+        half_life=model.half_life and float(model.half_life),
+        n_jobs=model.n_jobs,
+        one_class=one_class,
+    )
+
+
+def _asks_for_textbook(model: Any) -> bool:
+    return bool(
+        model.tol is None
+        or model.eta0 is not None
+        or model.power_t is not None
+        or model.average
+        or (model.optimizer, model.coef_gradient, model.sampling) != ("plain", "mean", "shuffle")
+        or model.loss == "perceptron"
+    )
+
+
+def seed_of(random_state: Any) -> int:
+    """None draws from NumPy's global generator, as in scikit-learn."""
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int((random_state or np.random).random() * 2**53)

@@ -1,0 +1,115 @@
+"""Stochastic gradient descent: every update uses one row. These mirror scikit-learn's classes."""
+
+from dataclasses import KW_ONLY
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from ..inputs.examples import NOTHING
+from ..inputs.numbers import finite_doubles
+from ..solvers.settings import STOCHASTIC
+from .classifier import Classifier
+from .fitting import Callback, Extras, Seed
+from .linear import SCORES, is_dask
+from .protocol import estimator
+from .regressor import Regressor
+from .stored import Stored
+
+
+@estimator
+class SGDRegressor(Regressor):
+    """Linear regression by stochastic gradient descent; by default, ridge regression."""
+
+    loss: str = "squared_error"
+    _: KW_ONLY
+    penalty: Literal["l2", "l1", "elasticnet"] | None = "l2"
+
+    _variant = STOCHASTIC
+
+
+@estimator
+class SGDClassifier(Classifier):
+    """A linear classifier by stochastic gradient descent; by default, a support vector machine."""
+
+    loss: str = "hinge"
+
+    _variant = STOCHASTIC
+
+
+@estimator
+class SGDOneClassSVM(Stored):
+    """Outlier detection by a linear one-class SVM. It always runs the textbook iteration."""
+
+    nu: float = 0.5
+    fit_intercept: bool = True
+    max_iter: int = 1000
+    tol: float | Literal["auto"] | None = "auto"
+    shuffle: bool = True
+    verbose: int = 0
+    random_state: Seed = None
+    learning_rate: float | str = "auto"
+    eta0: float | None = None
+    power_t: float | None = None
+    warm_start: bool = False
+    average: bool | int = False
+    _: KW_ONLY
+    epochs: int | None = None
+    n_jobs: int | None = None
+
+    _variant, _target, _losses = STOCHASTIC, NOTHING, ("hinge",)
+    loss, penalty, alpha, l1_ratio = "hinge", "l2", 0.0, 0.0
+
+    @property
+    def offset_(self) -> np.ndarray:
+        """The score under which a row is an outlier."""
+        return 1 - self.intercept_
+
+    @offset_.setter
+    def offset_(self, value: Any) -> None:
+        self.intercept_ = 1 - finite_doubles(value, "offset_")
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        coef_init: Any = None,
+        offset_init: Any = None,
+        sample_weight: Any = None,
+        *,
+        callback: Callback = None,
+    ) -> Self:
+        """Fit the model; y is ignored. A call that fails leaves the model as it was."""
+        intercept = None if offset_init is None else 1 - finite_doubles(offset_init, "offset_init")
+        return self._fit(X, None, sample_weight, None, Extras(coef_init, intercept, callback=callback))
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more chunk of rows; y is ignored."""
+        return self._partial_fit(X, None, sample_weight, None)
+
+    def _textbook_start(self, columns: int, outputs: int, settings: Any) -> np.ndarray:
+        model = super()._textbook_start(columns, outputs, settings)
+        model[-1] = 1  # an offset_ of zero
+        return model
+
+    def decision_function(self, X: Any) -> Any:
+        """Positive for an inlier, and negative for an outlier."""
+        if is_dask(X):
+            return self._lazily("decision_function", X, None)
+        return self._apply(X, SCORES, None) - 1
+
+    def score_samples(self, X: Any) -> Any:
+        """`X @ coef_`: the lower, the more unusual."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Any:
+        """1 for an inlier, and -1 for an outlier."""
+        return (self.decision_function(X) >= 0).astype(np.int32) * 2 - 1
+
+    def fit_predict(self, X: Any, y: Any = None, **fit_arguments: Any) -> Any:
+        """`fit`, then `predict` on the same rows."""
+        return self.fit(X, **fit_arguments).predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "outlier_detector"
+        return tags

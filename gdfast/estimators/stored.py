@@ -1,0 +1,76 @@
+"""A model as plain data, for pickle and `save`; and as a scikit-learn estimator."""
+
+from typing import Any
+
+import numpy as np
+
+from ..inputs.examples import Encoding
+from ..solvers.settings import Settings
+from ..solvers.stream import Stream
+from ..solvers.textbook import Textbook
+from .streaming import Streaming
+
+FORMAT = 1
+LEARNERS: dict[str, Any] = {"textbook": Textbook, "stream": Stream}
+PRIVATE = ("_encoding", "_learner", "_past", "_single", "_streaming_under")
+
+
+class Stored(Streaming):
+    def __getstate__(self) -> dict[str, Any]:
+        """Dicts, lists, arrays and scalars, naming no module: the layout of format 1."""
+        own, learner = vars(self), self._learner
+        attributes = {name: value for name, value in own.items() if name not in PRIVATE}
+        state = {"format": FORMAT, "attributes": attributes, "single": self._single}
+        coef = attributes.get("coef_")
+        if coef is not None and hasattr(coef, "tocsr"):
+            coef = attributes.pop("coef_").tocsr()
+            state["sparse_coef"] = [coef.data, coef.indices, coef.indptr, list(coef.shape)]
+        if "_encoding" in own:
+            encoding = self._encoding
+            names = "outputs", "classes", "class_weights", "closed"
+            state["encoding"] = {name: getattr(encoding, name) for name in names}
+        if learner is not None:
+            parts = {"settings": learner.settings.as_data(), "state": learner.state()}
+            state["learner"] = {"kind": learner.kind, **parts}
+        return state | {"past": self._past}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > FORMAT:
+            raise ValueError(
+                f"This model has format {state['format']}, from a newer gdfast; "
+                f"this one reads up to format {FORMAT}"
+            )
+        own = vars(self)
+        own.update(state["attributes"], _single=state["single"], _past=state["past"])
+        if "sparse_coef" in state:
+            from scipy.sparse import csr_matrix
+
+            *parts, shape = state["sparse_coef"]
+            own["coef_"] = csr_matrix(tuple(parts), tuple(shape))
+            own["coef_"].check_format()
+        if "encoding" in state:
+            own["_encoding"] = Encoding(**state["encoding"])
+        if "learner" in state:
+            learner = state["learner"]
+            settings = Settings.from_data(learner["settings"])
+            own["_learner"] = LEARNERS[learner["kind"]](settings, learner["state"])
+
+    def _check_stored(self) -> None:
+        """Refuse a file whose parts do not belong together."""
+        if not self.__sklearn_is_fitted__():
+            return
+        encoding, coef = self._encoding, vars(self).get("coef_")
+        shapes = {(self.n_features_in_ + 1, encoding.outputs)}
+        if coef is not None:
+            shapes.add((coef.shape[-1] + 1, len(self.intercept_)))
+            shapes.add((coef.shape[-1] + 1, coef.shape[0] if coef.ndim > 1 else 1))
+        if self._learner is not None:
+            shapes.add(self._learner.coefficients().shape)
+        if len(shapes) > 1:
+            raise ValueError(f"its parts have different shapes: {sorted(shapes)}")
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn estimator with the same predictions."""
+        from ..interop import fitted_namesake
+
+        return fitted_namesake(self, np.array(self._dense_coef(), order="C"))

@@ -1,0 +1,1 @@
+"""Anything that a user holds, turned into checked rows."""

@@ -1,0 +1,127 @@
+"""Rows with their targets, weights and offsets."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels import native
+from ..objective import SOFTMAX, TWEEDIE, Loss
+from .features import Names, as_matrix, read_features
+from .labels import Codes, codes_among, read_labels
+from .numbers import finite_doubles, require_all, require_rows
+
+VALUES, LABELS, NOTHING = "values", "labels", "nothing"  # what an estimator's y holds
+
+
+class Piece(NamedTuple):
+    """What one call or one chunk holds, checked. Labels are still the user's own."""
+
+    rows: native.Rows
+    names: Names
+    y: np.ndarray
+    weights: np.ndarray | None
+    offset: np.ndarray | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuilt, (as_matrix(self.rows), *self[1:])
+
+    @property
+    def weight(self) -> float:
+        return self.rows.count if self.weights is None else float(self.weights.sum())
+
+
+def _rebuilt(matrix: Any, *rest: Any) -> Piece:
+    return Piece(read_features(matrix)[0], *rest)
+
+
+def read_values(y: Any, count: int, name: str = "y") -> np.ndarray:
+    """One column for each target."""
+    values = finite_doubles(y, name)
+    if values.shape != (count,):
+        require_rows(values, name, count, 2)
+    return values[:, None] if values.ndim == 1 else values
+
+
+def read_weights(weights: Any, count: int) -> np.ndarray | None:
+    if weights is None:
+        return None
+    values = finite_doubles(weights, "sample_weight")
+    if np.ndim(weights) == 0:
+        values = np.full(count, values[0])
+    values = values[:, 0] if values.shape == (count, 1) else values
+    require_rows(values, "sample_weight", count, 1)
+    require_all(values >= 0, values, "sample_weight must not be negative")
+    return values
+
+
+def read_offset(offset: Any, count: int, outputs: int | None = None) -> np.ndarray:
+    values = read_values(np.full(count, offset) if np.isscalar(offset) else offset, count, "offset")
+    if outputs and values.shape[1] not in (1, outputs):
+        raise ValueError(f"offset has {values.shape[1]} columns, but the model has {outputs} outputs")
+    return values
+
+
+def read_piece(
+    kind: str, loss: Loss, X: Any, y: Any, weights: Any = None, offset: Any = None, suffix: str = ""
+) -> Piece:
+    rows, names = read_features(X, "X" + suffix)
+    count, name = rows.count, "y" + suffix
+    if kind == NOTHING:
+        y = np.ones((count, 1))
+    elif y is None:
+        raise ValueError(f"This estimator requires y to be passed, but the target {name} is None")
+    elif kind == LABELS:
+        y = read_labels(y, count, name)
+    else:
+        y = read_values(y, count, name)
+        if loss.family == TWEEDIE and loss.power >= 2:
+            require_all(y > 0, y, f"{name} must be positive under this loss")
+        elif loss.family == TWEEDIE and loss.power >= 0:
+            require_all(y >= 0, y, f"{name} must not be negative under this loss")
+    offset = None if offset is None else read_offset(offset, count)
+    return Piece(rows, names, y, read_weights(weights, count), offset)
+
+
+@dataclass
+class Encoding:
+    """How targets become a model's outputs."""
+
+    outputs: int
+    classes: np.ndarray | None = None
+    class_weights: np.ndarray | None = None
+    closed: bool = False  # whether partial_fit was told all the classes
+
+    def __post_init__(self) -> None:
+        self.first_class = -1 if self.classes is None else int(self.outputs == 1)
+        labels = [] if self.classes is None else self.classes.tolist()
+        self.code_of = {label: float(code) for code, label in enumerate(labels)}
+
+    @classmethod
+    def of_classes(cls, classes: np.ndarray, loss: Loss, weights: Any = None) -> "Encoding":
+        """Two classes share one output, except under softmax."""
+        joint = loss.family == SOFTMAX or len(classes) > 2
+        return cls(max(2, len(classes)) if joint else 1, classes, weights)
+
+    def examples(self, piece: Piece, codes: Codes | None = None) -> native.Examples:
+        y, weights = piece.y, piece.weights
+        if self.classes is not None:
+            try:
+                codes = codes_among(y, self.code_of) if codes is None else codes
+            except KeyError as label:
+                known = self.classes.tolist()
+                raise UnknownLabel(f"y has the label {label}, not in classes {known}") from None
+            y = codes[:, None]
+            if self.class_weights is not None:
+                factors = self.class_weights[codes.astype(np.intp)]
+                weights = factors if weights is None else weights * factors
+        elif y.shape[1] != self.outputs:
+            raise ValueError(f"y has {y.shape[1]} targets, but the model has {self.outputs}")
+        offset = piece.offset
+        if offset is not None:
+            offset = read_offset(offset, len(y), self.outputs)
+        return native.Examples(piece.rows, y, weights, offset, self.outputs, self.first_class)
+
+
+class UnknownLabel(ValueError):
+    """A label that is none of the model's classes."""

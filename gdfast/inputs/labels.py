@@ -1,0 +1,105 @@
+"""Class labels, and the numbers that stand for them."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import DataConversionWarning, warn
+from .numbers import as_array, finite_doubles, is_missing, require_all, require_rows
+
+Codes = np.ndarray  # each row's place among the classes, as float64 for the kernels
+
+
+def read_labels(y: Any, count: int, name: str = "y") -> np.ndarray:
+    labels = y if type(y) is np.ndarray else as_array(y, name)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and labels.ndim == 1:
+        _require_one_kind(y, set(y), name)  # NumPy has made text of any number or NaN
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        advice = f"Please change the shape of {name} to (n_samples,), for example using ravel()."
+        message = f"A column-vector y was passed when a 1d array was expected. {advice}"
+        warn(DataConversionWarning, message)
+        labels = labels[:, 0]
+    if labels.shape != (count,):
+        require_rows(labels, name, count, 1)
+    return labels
+
+
+def _require_one_kind(labels: Any, found: set[Any], name: str) -> None:
+    if any(map(is_missing, found)):
+        row = next(i for i, label in enumerate(labels) if is_missing(label))
+        raise ValueError(f"Input {name} contains NaN (a missing label) at row {row}")
+    if len({isinstance(label, str) for label in found}) > 1:
+        raise ValueError(f"Unknown label type: {name} mixes text with other labels")
+
+
+def find_classes(labels: np.ndarray, name: str = "y") -> tuple[np.ndarray, Codes]:
+    """The sorted classes and each row's code, without sorting the rows."""
+    kind, whole = labels.dtype.kind, labels
+    if kind in "OT":
+        values = labels.tolist()
+        try:
+            found = set(values)
+            _require_one_kind(values, found, name)
+            known = sorted(found)
+        except TypeError as error:
+            raise ValueError(f"Unknown label type in {name}: {error}") from None
+        if np.ndim(known[0]) == 0 and np.array(known).dtype.kind in "biuf":
+            return find_classes(np.array(values), name)
+        code_of = {label: float(code) for code, label in enumerate(known)}
+        codes = np.fromiter(map(code_of.__getitem__, values), float, len(values))
+        return np.fromiter(known, object, len(known)), codes
+    if kind in "fc":
+        whole = finite_doubles(labels, name)
+        rule = f"Unknown label type: continuous. {name} must hold classes"
+        require_all(whole == np.rint(whole), whole, rule)
+    if kind in "biuf":
+        low, high = int(whole.min()), int(whole.max())
+        if high - low <= 1:
+            codes = (whole if (low, high) == (0, 1) else whole != low).astype(float, copy=False)
+            return np.array(range(low, high + 1), labels.dtype), codes
+        if high - low < 2**16 and -(2**62) < low < 2**62:
+            places = whole.astype(np.intp, copy=False) - low
+            present = np.bincount(places) > 0
+            classes = (np.flatnonzero(present) + low).astype(labels.dtype)
+            return classes, (np.cumsum(present) - 1.0)[places]
+    if kind in "mM":
+        require_all(~np.isnat(labels), labels, f"{name} must have no missing label")
+    classes = np.unique(labels[:: len(labels) // 512 + 1])
+    places = np.searchsorted(classes[:-1], labels)
+    missed = classes[places] != labels
+    if missed.any():
+        classes = np.union1d(classes, labels[missed])
+        places = np.searchsorted(classes, labels)
+    return classes, places.astype(float)
+
+
+def codes_among(labels: np.ndarray, code_of: dict[Any, float], name: str = "y") -> Codes:
+    """Codes among known classes; a KeyError names a label that is not one of them."""
+    if len(labels) <= 32:
+        try:
+            return np.array([code_of[label] for label in labels.tolist()])
+        except (KeyError, TypeError):
+            pass  # the full search tells a bad label from a new one
+    classes, codes = find_classes(labels, name)
+    places = [code_of[label] for label in classes.tolist()]
+    return codes if places == list(range(len(places))) else np.take(places, codes.astype(np.intp))
+
+
+def merged_classes(*groups: np.ndarray) -> np.ndarray:
+    if len({isinstance(group[0], str) for group in groups}) > 1:
+        raise ValueError("Unknown label type: y mixes text with other labels")
+    return np.unique(np.concatenate(groups))
+
+
+def class_weights(choice: Any, classes: np.ndarray, totals: Any) -> np.ndarray | None:
+    """Each class's weight; `totals` gives each class's sum of sample weights when called."""
+    if choice is None:
+        return None
+    if isinstance(choice, str):
+        sums = totals()
+        return sums.sum() / np.count_nonzero(sums) / np.where(sums > 0, sums, np.inf)
+    labels = classes.tolist()
+    unknown = [label for label in choice if label not in labels]
+    if unknown and totals is not None and any(label not in choice for label in labels):
+        raise ValueError(f"class_weight names {unknown}, which are not among the classes {labels}")
+    return np.array([choice.get(label, 1.0) for label in labels], float)

@@ -1,0 +1,66 @@
+/* Names for the compiler builtins that Cython cannot spell. `vec` is LANES doubles; the
+   *_first forms touch only the first n of them, so that no row is read past its end. */
+#if defined(__GNUC__) && defined(__AVX512F__)
+  #include <immintrin.h>
+  #define LANES 8
+  #define load_floats(p) _mm512_cvtps_pd(_mm256_loadu_ps(p))
+  #define load_first_doubles(p, n) _mm512_maskz_loadu_pd((1 << (n)) - 1, p)
+  #define load_first_floats(p, n) _mm512_cvtps_pd(_mm256_maskz_loadu_ps((1 << (n)) - 1, p))
+  #define splat _mm512_set1_pd
+  #define lane_max _mm512_max_pd
+  #define lane_min _mm512_min_pd
+  #define lane_sum _mm512_reduce_add_pd
+  #define nonzero_lanes(v) _mm512_cmpneq_pd_mask(v, splat(0))
+#elif defined(__GNUC__) && defined(__AVX2__)
+  #include <immintrin.h>
+  #define LANES 4
+  #define first_lanes(n) _mm_cmpgt_epi32(_mm_set1_epi32(n), _mm_setr_epi32(0, 1, 2, 3))
+  #define load_floats(p) _mm256_cvtps_pd(_mm_loadu_ps(p))
+  #define load_first_doubles(p, n) _mm256_maskload_pd(p, _mm256_cvtepi32_epi64(first_lanes(n)))
+  #define load_first_floats(p, n) _mm256_cvtps_pd(_mm_maskload_ps(p, first_lanes(n)))
+  #define splat _mm256_set1_pd
+  #define lane_max _mm256_max_pd
+  #define lane_min _mm256_min_pd
+  #define lane_sum(v) (((v)[0] + (v)[2]) + ((v)[1] + (v)[3]))
+  #define nonzero_lanes(v) _mm256_movemask_pd(_mm256_cmp_pd(v, splat(0), _CMP_NEQ_UQ))
+#elif defined(__GNUC__) /* SSE2 or NEON */
+  #define LANES 2
+  #define load_floats(p) ((vec){(p)[0], (p)[1]})
+  #define load_first_doubles(p, n) ((vec){(p)[0], 0})
+  #define load_first_floats load_first_doubles
+  #define splat(x) ((vec){x, x})
+  #define lane_bits(v) ((__typeof__((v) > (v)))(v))
+  #define lane_choice(mask, a, b) ((vec)(((mask) & lane_bits(a)) | (~(mask) & lane_bits(b))))
+  #define lane_max(a, b) lane_choice((a) > (b), a, b)
+  #define lane_min(a, b) lane_choice((a) < (b), a, b)
+  #define lane_sum(v) ((v)[0] + (v)[1])
+  #define nonzero_lanes(v) (((v)[0] != 0) | ((v)[1] != 0) << 1)
+#else /* MSVC has no arithmetic on vector types */
+  #define LANES 1
+  #define load_floats(p) ((double)*(p))
+  #define load_first_doubles(p, n) 0.0
+  #define load_first_floats(p, n) 0.0
+  #define splat(x) ((double)(x))
+  #define lane_max(a, b) ((a) > (b) ? (a) : (b))
+  #define lane_min(a, b) ((a) < (b) ? (a) : (b))
+  #define lane_sum(v) (v)
+  #define nonzero_lanes(v) ((v) != 0)
+#endif
+
+#if defined(__GNUC__)
+  typedef double vec __attribute__((vector_size(LANES * 8), aligned(8)));
+  #define prefetch(p) __builtin_prefetch(p)
+  #define lowest_bit(x) __builtin_ctzll(x)
+  #define ALWAYS_INLINE __attribute__((always_inline))
+#else
+  #include <intrin.h>
+  typedef double vec;
+  #define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
+  #define lowest_bit(x) _tzcnt_u64(x)
+  #define ALWAYS_INLINE
+#endif
+
+#define load_doubles(p) (*(const vec *)(p))
+#define store(p, v) (*(vec *)(p) = (v))
+typedef double *__restrict output;
+typedef const double *__restrict input;

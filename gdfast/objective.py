@@ -1,0 +1,96 @@
+"""What a fit minimises: a loss and a penalty."""
+
+from functools import lru_cache
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .kernels import native
+
+SHARED_LOSSES = ("squared_error", "mse", "huber", "epsilon_insensitive")
+SHARED_LOSSES += ("squared_epsilon_insensitive",)
+REGRESSION_LOSSES = (*SHARED_LOSSES, "quantile", "poisson", "gamma", "tweedie")
+CLASSIFICATION_LOSSES = ("hinge", "squared_hinge", "log_loss", "modified_huber", "perceptron")
+CLASSIFICATION_LOSSES += ("softmax", *SHARED_LOSSES)
+PIECEWISE, LOGISTIC, TWEEDIE, SOFTMAX = map(int, native.Family)
+
+
+class Loss(NamedTuple):
+    """A loss in the terms of kernels/losses.pyx."""
+
+    family: int = PIECEWISE
+    low: float = -inf
+    high: float = inf
+    softness: float = 0
+    dead: float = 0
+    margin: bool = False
+    threshold: float = 1
+    power: float = 0
+
+    @property
+    def bounded(self) -> bool:
+        """Whether it is piecewise with straight tails, so that its bend can be widened."""
+        return self.high < inf
+
+    @property
+    def kinked(self) -> bool:
+        return self.bounded and self.softness == 0
+
+    @property
+    def quadratic(self) -> bool:
+        return self.family == PIECEWISE and not (self.bounded or self.dead or self.margin)
+
+    @property
+    def can_diverge(self) -> bool:
+        return self.family in (PIECEWISE, TWEEDIE) and not self.bounded
+
+
+@lru_cache(maxsize=64)
+def named_loss(name: str, epsilon: float = 0.1, quantile: float = 0.5, power: float = 1.5) -> Loss:
+    return {
+        "squared_error": Loss(softness=1),
+        "mse": Loss(softness=0.5),
+        "huber": Loss(low=-epsilon, high=epsilon, softness=1),
+        "epsilon_insensitive": Loss(low=-1, high=1, dead=epsilon),
+        "squared_epsilon_insensitive": Loss(softness=0.5, dead=epsilon),
+        "quantile": Loss(low=-quantile, high=1 - quantile),
+        "poisson": Loss(TWEEDIE, power=1),
+        "gamma": Loss(TWEEDIE, power=2),
+        "tweedie": Loss(TWEEDIE, power=power),
+        "hinge": Loss(low=0, high=1, margin=True),
+        "perceptron": Loss(low=0, high=1, margin=True, threshold=0),
+        "squared_hinge": Loss(low=0, softness=0.5, margin=True),
+        "modified_huber": Loss(low=0, high=4, softness=0.5, margin=True),
+        "log_loss": Loss(LOGISTIC),
+        "softmax": Loss(SOFTMAX),
+    }[name]
+
+
+@lru_cache(maxsize=64)
+def compiled(loss: Loss) -> Any:
+    return native.Loss(*loss)
+
+
+class Objective(NamedTuple):
+    """Models are arrays with a column for each output, and the intercept as their last row."""
+
+    loss: Loss
+    l1: float = 0
+    l2: float = 0
+    positive: bool = False
+    intercept: bool = True
+
+    @property
+    def lowest(self) -> float:
+        return 0.0 if self.positive else -inf
+
+    @property
+    def has_corners(self) -> bool:
+        """Whether coefficients can rest at exactly zero."""
+        return self.positive or self.l1 > 0
+
+    def penalty(self, model: np.ndarray) -> float:
+        coef = model[:-1]
+        ridge = self.l2 / 2 * native.inner_product(coef, coef) if self.l2 else 0.0
+        return ridge + self.l1 * float(np.abs(coef).sum()) if self.l1 else ridge

@@ -1,0 +1,31 @@
+"""Rows that are never all at hand. A survey stands in for them between passes."""
+
+from collections.abc import Iterator, Sequence
+
+from ..inputs.examples import Encoding
+from ..inputs.survey import Survey
+from .jobs import Job, Sums
+from .memory import Memory
+
+
+class Far:
+    survey: Survey
+
+    def encode(self, encoding: Encoding) -> None:
+        """Become training data, now that the survey has settled what the outputs are."""
+        survey, piece = self.survey, self.survey.piece()
+        self.encoding, self.outputs = encoding, encoding.outputs
+        self.count, self.columns, self.weight = survey.count, survey.columns, survey.weight
+        self.entries: float = survey.entries
+        self.sparse = survey.sparse
+        self.sample = Memory(encoding.examples(piece), piece.weights)
+
+    def sweep(self, jobs: Sequence[Job], n_jobs: int | None) -> list[Sums]:
+        raise NotImplementedError
+
+    def pieces(self) -> Iterator[Memory]:
+        raise NotImplementedError
+
+    def require_finite(self) -> None:
+        """Raise for the first NaN or infinity in X, naming its piece."""
+        raise NotImplementedError

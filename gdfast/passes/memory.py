@@ -1,0 +1,102 @@
+"""Passes over rows that are all at hand."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..kernels import native
+from .jobs import Job, Order, Sums
+from .threads import GRAIN, blocks, run_all
+
+
+class Data(Protocol):
+    """Training rows, wherever they are."""
+
+    count: int
+    columns: int
+    outputs: int
+    entries: float
+    sparse: bool
+    weight: float  # the sum of the sample weights, which divides the loss
+
+    @property
+    def sample(self) -> "Memory":
+        """Rows at hand that stand for all of them."""
+
+    def sweep(self, jobs: Sequence[Job], n_jobs: int | None) -> list[Sums]:
+        """Run all the jobs in one pass."""
+
+    def pieces(self) -> Iterator["Memory"]:
+        """The rows in sequence."""
+
+
+class Memory:
+    """Examples, or those of their rows that an order lists."""
+
+    def __init__(
+        self, examples: native.Examples, weights: np.ndarray | None = None, order: Order = None
+    ) -> None:
+        rows = examples.rows
+        self.examples, self.weights, self.order = examples, weights, order
+        self.count = rows.count if order is None else len(order)
+        self.columns, self.outputs, self.sparse = rows.columns, examples.outputs, rows.sparse
+        self.entries = rows.entries * self.count / rows.count
+        self.weight = self.count if weights is None else float(self.own(weights).sum())
+
+    def own(self, values: Any) -> Any:
+        """Of a value for each row of the examples, those of the rows that belong here."""
+        return values if self.order is None or values is None else values[self.order.rows]
+
+    def subset(self, places: np.ndarray) -> "Memory":
+        rows = places if self.order is None else self.order.rows[places]
+        return Memory(self.examples, self.weights, native.Order(rows, self.examples.count))
+
+    def counted(self) -> "Memory":
+        """Without the rows of weight zero."""
+        weights = self.own(self.examples.weights)
+        return self if weights is None or weights.all() else self.subset(np.flatnonzero(weights))
+
+    def drawn(self, count: int, seed: int = 0) -> native.Order:
+        """So many rows, spread over all of them."""
+        return native.spread_sample(self.count, count, seed, self.order)
+
+    @property
+    def sample(self) -> "Memory":
+        return self
+
+    def sweep(self, jobs: Sequence[Job], n_jobs: int | None) -> list[Sums]:
+        return sweep([(self, job) for job in jobs], n_jobs)
+
+    def pieces(self) -> Iterator["Memory"]:
+        yield self
+
+
+def add_up(total: Sums | None, more: Sums) -> Sums:
+    if total is None:
+        return more
+    with np.errstate(over="ignore", invalid="ignore"):  # callers look for what is not finite
+        for sums, terms in zip(total, more, strict=True):
+            sums += terms
+    return total
+
+
+def sweep(requests: Sequence[tuple[Memory, Job]], n_jobs: int | None) -> list[Sums]:
+    """Run each job over its rows, with all their blocks sharing the threads."""
+    totals: list[Any] = [None] * len(requests)
+    owners, tasks, all_work, largest = [], [], 0.0, 1.0
+    for number, (data, job) in enumerate(requests):
+        work, size = job.cost(data.count, data.entries, data.sparse)
+        all_work, largest = all_work + work, max(largest, size)
+        for start, stop in blocks(data.count, work, size):
+            owners.append(number)
+            tasks.append(partial(job.run, data.examples, data.order, start, stop))
+    if all_work < GRAIN * max(2, len(tasks) / 8):
+        n_jobs = 1
+    wave = max(2, int(2**24 // largest))  # bounds the results that wait to be added
+    for first in range(0, len(tasks), wave):
+        results = run_all(tasks[first : first + wave], n_jobs)
+        for number, result in zip(owners[first:], results, strict=False):
+            totals[number] = add_up(totals[number], result)
+    return totals

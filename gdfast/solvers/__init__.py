@@ -1,0 +1,1 @@
+"""Steps, stopping and history. Solvers see data only through passes."""

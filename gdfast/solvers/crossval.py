@@ -1,0 +1,101 @@
+"""alpha="cv": held-out loss along a warm-started path of penalties."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import NotFinite
+from ..kernels import native
+
+from ..passes.jobs import DIAGONAL, VALUE
+from ..passes.memory import Memory
+from .auto import minimise, problems_of
+from .driver import Steps, quietly, results
+from .lbfgs import centred_diagonal
+from .problem import Problem, column_shift
+from .settings import Settings
+from .smoothing import typical_residual
+
+FOLDS = 5
+PER_DECADE = 3
+DECADES = 12
+PATH_TOL = 3e-3  # held-out loss is far noisier than this
+
+
+def dealt(data: Memory, seed: int) -> np.ndarray:
+    """The rows' places in random order, with each class's together."""
+    places = native.shuffled(data.count, 2**30, seed).rows
+    if data.examples.first_class < 0:
+        return places
+    codes = data.own(data.examples.y)[places, 0]
+    return places[np.argsort(codes.astype(np.uint16 if data.outputs < 2**16 else int), kind="stable")]
+
+
+def folds_of(data: Memory, seed: int) -> np.ndarray:
+    """Each row's fold; classes are spread evenly."""
+    folds = np.empty(data.count, np.intp)
+    folds[dealt(data, seed)] = np.arange(data.count) % FOLDS
+    return folds
+
+
+def with_alpha(settings: Settings, alpha: float) -> Settings:
+    l1, l2 = alpha * settings.l1_ratio, alpha * (1 - settings.l1_ratio)
+    return replace(settings, alpha=alpha, objective=settings.objective._replace(l1=l1, l2=l2))
+
+
+def strongest(problem: Problem, l1_ratio: float) -> Steps[float]:
+    """An alpha that leaves almost nothing of the coefficients."""
+    job, loss = problem.job(problem.start(), DIAGONAL), problem.objective.loss
+    if loss.high < np.inf or loss.dead or loss.margin:
+        residual = typical_residual(problem)
+        job.softness, job.halo = residual / (loss.high - loss.low or 1), (1, residual)
+    point = yield from problem.evaluate(problem.start(), job)
+    if point.moments is None:
+        return np.nan
+    diagonal = centred_diagonal(point, problem.objective._replace(l2=0))[1][:-1]
+    ridge = 3 * float(diagonal.sum(axis=0).max()) / max(1 - l1_ratio, 1e-300)
+    return min(ridge, float(np.abs(point.gradient[:-1]).max()) / max(l1_ratio, 1e-300))
+
+
+class CrossValidation:
+    """Walks from a strong penalty to weaker ones, and stops once held-out loss has turned up."""
+
+    def __init__(self, data: Memory, settings: Settings, seed: int) -> None:
+        data = data.counted()
+        if data.count < FOLDS:
+            raise ValueError(f'alpha="cv" needs at least {FOLDS} samples; got {data.count} sample(s)')
+        self.data, self.settings, self.seed = data, settings, seed
+        self.shift = column_shift(data, settings.objective)
+        self.folds = folds_of(data, seed)
+        self.pairs: list[tuple[Problem, Memory]] = []
+        for fold in range(FOLDS):
+            train, held = (data.subset(np.flatnonzero((self.folds == fold) == s)) for s in (0, 1))
+            self.pairs += [(problem, held) for problem in problems_of(train, settings, self.shift)]
+        self.models: list[np.ndarray | None] = [None] * len(self.pairs)
+
+    def held_out(self, number: int, settings: Settings) -> Steps[float]:
+        problem, held = self.pairs[number]
+        problem.objective, start = settings.objective, self.models[number]
+        solver = minimise(problem, settings, start, PATH_TOL, self.seed)
+        model = self.models[number] = (yield from quietly(solver, 200)).model
+        totals, _ = yield held, problem.job(model, VALUE)
+        return float(totals[0]) if totals[3] == 0 else np.inf
+
+    def search(self) -> dict[str, np.ndarray]:
+        """The alphas tried, the mean held-out loss at each, and each counted row's fold."""
+        settings, n_jobs = self.settings, self.settings.n_jobs
+        whole = problems_of(self.data, settings, self.shift)
+        top = np.max(results([strongest(problem, settings.l1_ratio) for problem in whole], n_jobs))
+        if np.isnan(top):
+            raise NotFinite
+        alphas = (top or 1.0) * np.logspace(0, -DECADES, DECADES * PER_DECADE + 1)
+        losses: list[float] = []
+        for alpha in alphas.tolist():
+            trial = with_alpha(settings, alpha)
+            solvers = [self.held_out(number, trial) for number in range(len(self.pairs))]
+            losses.append(sum(results(solvers, n_jobs)) / self.data.weight)
+            best = int(np.argmin(losses))
+            risen = losses[-1] > 1.02 * losses[best] and len(losses) > best + 2
+            if risen or (len(losses) > 4 * PER_DECADE and np.ptp(losses[-6:]) < 1e-4 * losses[best]):
+                break
+        return {"alpha": alphas[: len(losses)], "loss": np.array(losses), "fold": self.folds}

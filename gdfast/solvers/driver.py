@@ -1,0 +1,94 @@
+"""Runs solvers side by side, so that classes, targets and folds share each pass.
+
+A solver is a generator. It yields a request (rows and a job) and is sent the sums; it yields a
+plain function for work that is not a sum; and it yields its `Progress` after each epoch.
+"""
+
+from collections.abc import Generator, Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from ..passes.memory import Memory, sweep
+from ..passes.threads import run_all
+
+_Result = TypeVar("_Result")
+Steps: TypeAlias = Generator[Any, Any, _Result]
+
+
+class Progress(NamedTuple):
+    model: np.ndarray
+    objective: float
+    step: float
+    gap: float
+    converged: bool
+    solver: str
+
+
+def _answers(requests: list[Any], n_jobs: int | None) -> list[Any]:
+    sums = [request for request in requests if isinstance(request, tuple)]
+    if not sums:
+        found = []
+    elif all(isinstance(data, Memory) for data, _ in sums):
+        found = sweep(sums, n_jobs)
+    else:  # rows on disk or on a cluster are shared by all; anything else is a sample of them
+        far = [request for request in sums if not isinstance(request[0], Memory)]
+        remote = iter(far[0][0].sweep([job for _, job in far], n_jobs))
+        found = [sweep([r], n_jobs)[0] if isinstance(r[0], Memory) else next(remote) for r in sums]
+    if len(sums) == len(requests):
+        return found
+    done, summed = iter(run_all([r for r in requests if callable(r)], n_jobs)), iter(found)
+    return [next(done if callable(request) else summed) for request in requests]
+
+
+def _advance(solvers: Sequence[Steps[Any]], n_jobs: int | None) -> list[Any]:
+    """Each solver's next progress, or what it returns."""
+    reached: list[Any] = [None] * len(solvers)
+    answers: Any = [(number, None) for number in range(len(solvers))]
+    while answers:
+        requests = {}
+        for number, answer in answers:
+            try:
+                reached[number] = solvers[number].send(answer)
+            except StopIteration as end:
+                reached[number] = end.value
+            else:
+                if not isinstance(reached[number], Progress):
+                    requests[number] = reached[number]
+        answers = requests and zip(requests, _answers([*requests.values()], n_jobs), strict=True)
+    return reached
+
+
+def results(solvers: Sequence[Steps[_Result]], n_jobs: int | None) -> list[_Result]:
+    """What solvers that report no progress return."""
+    return _advance(solvers, n_jobs)
+
+
+def in_step(solvers: list[Steps[Any]], n_jobs: int | None) -> Iterator[list[Progress]]:
+    """All solvers' latest progress, epoch by epoch, until each has converged or given up."""
+    latest: list[Any] = [None] * len(solvers)
+    active = list(range(len(solvers)))
+    while active:
+        reached = zip(active, _advance([solvers[n] for n in active], n_jobs), strict=True)
+        moved = {number: found for number, found in reached if isinstance(found, Progress)}
+        for number, progress in moved.items():
+            latest[number] = progress
+        active = [number for number, progress in moved.items() if not progress.converged]
+        if moved:
+            yield latest
+
+
+def quietly(solver: Steps[Any], most_epochs: int) -> Steps[Progress]:
+    """Run a solver as part of another, and return its last progress."""
+    answer, progress, epochs = None, None, 0
+    while progress is None or not (progress.converged or epochs == most_epochs):
+        try:
+            request = solver.send(answer)
+        except StopIteration:
+            break
+        if isinstance(request, Progress):
+            answer, progress, epochs = None, request, epochs + 1
+        else:
+            answer = yield request
+    assert progress is not None
+    return progress

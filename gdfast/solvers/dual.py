@@ -1,0 +1,127 @@
+"""Row-by-row passes for wide data: dual coordinate ascent, which needs no step size."""
+
+from functools import partial
+from math import inf
+
+import numpy as np
+
+from ..errors import NotFinite
+from ..kernels import native
+from ..objective import PIECEWISE, compiled
+from ..passes.jobs import VALUE, one_output
+from ..passes.memory import Memory
+from ..passes.threads import SLICE
+from .driver import Progress, Steps
+from .problem import Problem
+
+SLOPE, LANDING, CONJUGATE, ROOM, SLOTS = map(int, native.Slot)
+
+
+class Dual:
+    """Keeps a slope for each row; the model is their sum over the rows, divided by the ridge.
+
+    The intercept has no ridge, and the coefficients may have too little. They borrow one, centred
+    on the model after the previous epoch, which vanishes as the model settles.
+    """
+
+    def __init__(self, problem: Problem, tol: float, seed: int, shuffle: bool) -> None:
+        assert isinstance(problem.data, Memory)
+        self.problem, self.tol, self.seed, self.shuffle = problem, tol, seed, shuffle
+        self.data, objective = problem.data.counted(), problem.objective
+        self.examples = one_output(self.data.examples, problem.output)
+        length = native.squared_lengths(self.examples, self.data.drawn(256)) or 1.0
+        if not length < inf:
+            raise NotFinite
+        least = length / self.data.count / 20 if objective.l1 or not objective.l2 else 0
+        self.ridge = max(objective.l2, least)
+        self.gain = 1 / (self.ridge * problem.weight)
+        self.intercept_gain = objective.intercept * self.gain * length / 20
+        self.state = np.zeros((self.examples.count, SLOTS))
+        self.model = problem.start().ravel()
+        self.free = self.model.copy() if objective.has_corners else self.model
+        self.centre = np.zeros(len(self.model) - 1)
+        self.threshold = objective.l1 / self.ridge
+
+    def visit(self, rows: Memory, start: int, stop: int, order: native.Order) -> np.ndarray:
+        objective = self.problem.objective
+        return native.dual_pass(
+            self.examples, compiled(objective.loss), order, start, stop, self.state, self.free,
+            self.model, self.gain, self.intercept_gain, self.threshold, objective.lowest,
+        )  # fmt: skip
+
+    def epoch(self, rows: Memory) -> Steps[list[float]]:
+        self.seed = (self.seed + 1) % 2**64
+        order = rows.order or native.Order(np.arange(rows.count), rows.count)
+        if self.shuffle:
+            order = native.shuffled(rows.count, 2**30, self.seed, rows.order)
+        totals, stride = np.zeros(5), max(1, int(SLICE * rows.count / (8 * rows.entries + 1)))
+        for start in range(0, rows.count, stride):
+            totals += yield partial(self.visit, rows, start, min(start + stride, rows.count), order)
+        if totals[4] != 0:
+            raise NotFinite
+        return (totals / self.problem.weight).tolist()
+
+    def recentre(self) -> None:
+        objective = self.problem.objective
+        if self.ridge > objective.l2:
+            centre = self.model[:-1] * (1 - objective.l2 / self.ridge)
+            self.free[:-1] += centre - self.centre
+            self.centre, free = centre, self.free[:-1]
+            shrunk = free - np.clip(free, -self.threshold, self.threshold)
+            self.model[:-1] = np.maximum(shrunk, objective.lowest)
+
+    def lower_bound(self, model: np.ndarray) -> float:
+        """The dual objective, at the present intercept."""
+        objective, weights = self.problem.objective, self.examples.weights
+        terms = self.state[:, SLOPE] * model[-1, 0] - self.state[:, CONJUGATE]
+        if self.examples.offset is not None:
+            terms += self.state[:, SLOPE] * self.examples.offset[:, 0]
+        total = terms.sum() if weights is None else (terms * weights).sum()
+        ridge = objective.l2 / 2 * native.inner_product(model[:-1], model[:-1])
+        return float(total) / self.problem.weight - ridge
+
+    def run(self) -> Steps[np.ndarray]:
+        """Epochs while they pay; returns the model for another solver to finish."""
+        problem, rows, gaps = self.problem, self.data, []
+        exact = self.ridge == problem.objective.l2
+        while True:
+            before = self.model[-1]
+            loss, gap, moves, moved, _ = yield from self.epoch(rows)
+            model = self.model[:, None].copy()
+            if rows is self.data:
+                self.rest = 0.0
+            value = loss + self.rest + problem.objective.penalty(model)
+            drift = self.model[-1] - before
+            if problem.baseline is None:
+                job = problem.job(model, VALUE)
+                value = (yield from problem.evaluate(model, job)).objective
+            scale, done = problem.scale(value), False
+            if exact and gap <= 3 * self.tol * scale:
+                value = (yield from problem.evaluate(model, problem.job(model, VALUE))).objective
+                scale = problem.scale(value)
+                gap = value - self.lower_bound(model)
+                if drift:
+                    gap += 10 * drift**2 / (self.intercept_gain * problem.weight)
+                done, rows = gap <= self.tol * scale, self.data
+                gaps.append(gap)
+            elif problem.objective.loss.family == PIECEWISE and moved:
+                rows = self.near_a_bend(rows, 2 * (moves / moved) ** 0.5, len(gaps))
+                gaps.append(gap)
+            else:
+                gaps.append(gap)
+            yield Progress(model, value, 1.0, gap / scale if exact else inf, done, "dual")
+            if len(gaps) >= 5 and not (exact and self.pays(gaps)):
+                return model
+            self.recentre()
+
+    def near_a_bend(self, rows: Memory, reach: float, epoch: int) -> Memory:
+        """The rows whose slope could change soon, with a look at all of them now and then."""
+        near = self.data.own(self.state[:, ROOM]) <= reach
+        if epoch % 8 == 7 or near.mean() > 0.7:
+            return self.data
+        return self.data.subset(np.flatnonzero(near))
+
+    def pays(self, gaps: list[float]) -> bool:
+        """Whether the gap still falls faster than descent would lower it."""
+        span, rate = (40, 0.7) if self.problem.objective.loss.kinked else (4, 0.4)
+        return len(gaps) <= span + 1 or min(gaps[-span:]) < rate * min(gaps[:-span])

@@ -1,0 +1,122 @@
+"""Steps for wide data: each column's own curvature, corrected by the latest steps (L-BFGS)."""
+
+from collections import deque
+
+import numpy as np
+
+from ..kernels import native
+from ..objective import Objective
+from ..passes.jobs import DIAGONAL, Evaluate
+from .problem import Point, Problem
+
+
+def steepest(point: Point, objective: Objective) -> np.ndarray:
+    """The whole objective's gradient; at a corner, the smallest that it has."""
+    gradient, coef = point.gradient.copy(), point.model[:-1]
+    native.add_scaled(gradient[:-1], coef, objective.l2)
+    if objective.has_corners:
+        slope, l1 = gradient[:-1], objective.l1
+        held = np.clip(-slope, -np.inf if objective.positive else -l1, l1)
+        slope += np.where(coef == 0, held, np.copysign(l1, coef))
+    return gradient
+
+
+def centred_diagonal(point: Point, objective: Objective) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean under the curvature, and the objective's curvature along it, centred."""
+    assert point.moments is not None
+    first, second = point.moments
+    mass = first[-1] + 1e-300
+    means = first[:-1] * (objective.intercept / mass)
+    diagonal = np.maximum(second, 1e-300)
+    diagonal[:-1] += objective.l2 - (1 - 1e-12) * means * first[:-1]
+    diagonal[-1] = mass
+    return means, diagonal
+
+
+class LBFGS:
+    name = "lbfgs"
+    caution = 10
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.steps = problem, 0
+        size = (problem.data.columns + 1) * problem.data.outputs
+        self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque()
+        self.memory = 20 if size < 2**15 else 10 if size < 2**19 else 5
+
+    def prepare(self, job: Evaluate, point: Point | None) -> None:
+        self.steps += 1
+        renewed = point is None or point.job.softness != job.softness
+        if renewed or self.steps & (self.steps - 1) == 0 or self.steps % 16 == 0:
+            job.detail = DIAGONAL
+
+    def learn(self, before: Point, after: Point, length: float, promised: float) -> None:
+        if before.job.softness != after.job.softness:
+            self.pairs.clear()
+            return
+        step, turn = after.model - before.model, after.gradient - before.gradient
+        native.add_scaled(turn[:-1], step[:-1], self.problem.objective.l2)
+        bend = native.inner_product(step, turn)
+        if bend > 0:
+            self.pairs.append((step, turn, bend))
+        if len(self.pairs) > self.memory:
+            self.pairs.popleft()
+
+    def rescale(self, point: Point) -> None:
+        objective, data = self.problem.objective, self.problem.data
+        self.means, diagonal = centred_diagonal(point, objective)
+        # With more columns than rows, only the penalty bends most directions. Scaling every
+        # column would spread that one curvature out, so only the steepest columns are scaled.
+        scaled = data.count // 4
+        if objective.l2 and not objective.has_corners and scaled < data.columns:
+            typical = np.partition(diagonal[:-1], -scaled - 1, axis=0)[-scaled - 1]
+            np.maximum(diagonal[:-1], typical, out=diagonal[:-1])
+        self.inverse = np.where(diagonal > 1e-290, 1 / diagonal, 0)
+        self.inverse[-1] *= objective.intercept
+
+    def precondition(self, vector: np.ndarray, free: np.ndarray | None) -> np.ndarray:
+        scaled = vector.copy()
+        scaled[:-1] -= self.means * vector[-1]
+        scaled *= self.inverse
+        if free is not None:
+            scaled *= free
+        scaled[-1] -= np.einsum("jk,jk->k", self.means, scaled[:-1])
+        return scaled
+
+    def step(self, point: Point) -> tuple[np.ndarray, float]:
+        objective = self.problem.objective
+        if point.moments is not None:
+            self.rescale(point)
+        gradient, free = steepest(point, objective), None
+        if objective.has_corners:
+            free = (gradient != 0) | (point.model != 0)
+            free[-1] = True
+        direction = self.two_loops(-gradient, free)
+        gain = -native.inner_product(gradient, direction) / 2
+        if free is None:
+            return direction, gain
+        # Coefficients stop at zero rather than cross it, and leave it only downhill.
+        coef = point.model[:-1]
+        side = np.where(coef == 0, -gradient[:-1], coef)
+        for _ in range(60):
+            stopped = direction.copy()
+            np.copyto(stopped[:-1], -coef, where=side * (coef + direction[:-1]) <= 0)
+            stopped[-1] -= objective.intercept * np.einsum(
+                "jk,jk->k", self.means, stopped[:-1] - direction[:-1]
+            )
+            if native.inner_product(gradient, stopped) < 0:
+                break
+            direction /= 2
+        return stopped, gain
+
+    def two_loops(self, vector: np.ndarray, free: np.ndarray | None) -> np.ndarray:
+        shares = []
+        for step, turn, bend in reversed(self.pairs):
+            shares.append(native.inner_product(step, vector) / bend)
+            native.add_scaled(vector, turn, -shares[-1])
+        vector = self.precondition(vector, free)
+        if self.pairs:
+            _, turn, bend = self.pairs[-1]
+            vector *= bend / (native.inner_product(turn, self.precondition(turn, free)) or bend)
+        for step, turn, bend in self.pairs:
+            native.add_scaled(vector, step, shares.pop() - native.inner_product(turn, vector) / bend)
+        return vector if free is None else vector * free

@@ -1,0 +1,100 @@
+"""Steps shaped by a full curvature matrix, over all columns or a working set of them."""
+
+import numpy as np
+
+from ..kernels import native
+from ..passes.jobs import DIAGONAL, Evaluate, gram_work, pass_work
+from ..passes.memory import Memory
+from .lbfgs import centred_diagonal, steepest
+from .problem import Point, Problem
+from .quadratic import newton_step
+
+LARGEST = 2048  # rows of one curvature matrix
+MOST_ENTRIES = 2**23  # of all the matrices of outputs that are solved side by side
+
+
+class Newton:
+    name = "newton"
+    caution = 4  # by how much the promised gain may fall short of the gap
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.oversampling = 1.0 if isinstance(problem.data, Memory) else 8.0
+        self.hessian: np.ndarray | None = None
+        self.chosen: np.ndarray | None = None
+        self.stale = True
+
+    def size(self, chosen: np.ndarray | None) -> int:
+        columns = self.problem.data.columns if chosen is None else len(chosen)
+        return (columns + 1) * self.problem.outputs
+
+    def share(self, size: int) -> float:
+        """Of the rows, enough for a sound matrix, and more while they cost less than the pass."""
+        data = self.problem.data
+        work = pass_work(data.count, data.entries, data.sparse, self.problem.outputs)
+        rows = max(8 * size, 10 * max(work, 3e5) / size**2) * self.oversampling
+        rows *= 4 if self.problem.objective.loss.quadratic and size < 64 else 1
+        return 1 if 2 * rows > data.count else rows / data.count
+
+    def passes(self, chosen: np.ndarray | None = None) -> float:
+        """What a step's curvature costs, counted in passes; infinite if it is too large."""
+        data, size, outputs = self.problem.data, self.size(chosen), self.problem.outputs
+        if size > LARGEST or size**2 * data.outputs / outputs > MOST_ENTRIES:
+            return np.inf
+        entries = data.entries * outputs
+        work = gram_work(data.count, entries, data.sparse, size, self.share(size)) + size**3 / 20
+        return work / (pass_work(data.count, data.entries, data.sparse, outputs) + 5e5)
+
+    def working_set(self, point: Point) -> np.ndarray | None:
+        """On wide data with zeros to find: the columns in use, and those that most want to be."""
+        if not self.problem.objective.has_corners or point.moments is None:
+            return None
+        pull = steepest(point, self.problem.objective)[:-1]
+        wish = (pull**2 / centred_diagonal(point, self.problem.objective)[1][:-1]).max(axis=1)
+        used = point.model[:-1].any(axis=1)
+        wish[used] = np.inf
+        count = min(np.count_nonzero(wish), 3 * int(used.sum()) // 2 + 32)
+        return np.sort(np.argpartition(-wish, max(count - 1, 0))[:count])
+
+    def prepare(self, job: Evaluate, point: Point | None) -> None:
+        """Ask the next pass for what the next step needs."""
+        if self.chosen is not None and point is not None:
+            self.chosen, self.stale, job.detail = self.working_set(point), True, DIAGONAL
+            if self.passes(self.chosen) == np.inf:
+                return
+        if self.stale:
+            job.share, job.chosen = self.share(self.size(self.chosen)), self.chosen
+
+    def learn(self, before: Point, after: Point, length: float, promised: float) -> None:
+        """Take note of a step. A matrix that predicted it well is corrected and kept."""
+        if length < 0.5 and not before.exact:
+            self.oversampling *= 2
+        if after.hessian is None and self.hessian is not None and self.chosen is None:
+            step = (after.model - before.model).ravel()
+            turn = (after.gradient - before.gradient).ravel()
+            expected = native.matrix_times(self.hessian, step)
+            bend, guess = native.inner_product(step, turn), native.inner_product(step, expected)
+            if bend > 0 and guess > 0:  # BFGS
+                self.hessian = self.hessian + np.outer(turn, turn / bend)
+                self.hessian -= np.outer(expected, expected / guess)
+        gained = before.smooth_objective - after.smooth_objective
+        loss = self.problem.objective.loss
+        settled = loss.quadratic or abs(gained - promised) < 0.1 * promised
+        self.stale = length != 1 or not settled or loss.bounded or self.passes() < 0.3
+
+    def step(self, point: Point) -> tuple[np.ndarray, float] | None:
+        """A direction and the gain that it promises; None if the working set has outgrown this."""
+        objective, chosen = self.problem.objective, self.chosen
+        if point.hessian is not None:
+            self.hessian = point.hessian
+            self.stale = self.stale and not objective.loss.quadratic
+        if self.hessian is None or (chosen is not None and point.hessian is None):
+            return None
+        if chosen is None:
+            return newton_step(self.hessian, point.gradient, point.model, objective, point.loss)
+        rows, step = np.append(chosen, -1), np.zeros(point.model.shape)
+        part = point.gradient[rows], point.model[rows]
+        step[rows], gain = newton_step(self.hessian, *part, objective, point.loss)
+        left_out = steepest(point, objective) ** 2 / centred_diagonal(point, objective)[1]
+        left_out[rows] = 0
+        return step, gain + 25 * float(left_out.sum()) * (gain < left_out.sum())

@@ -1,0 +1,63 @@
+"""What solvers are told, and what they report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..objective import Loss, Objective
+
+BATCH, STOCHASTIC, MINIBATCH = "batch", "stochastic", "mini-batch"
+
+
+@dataclass(slots=True)
+class Settings:
+    """An estimator's arguments, checked and with every default resolved."""
+
+    objective: Objective
+    variant: str
+    schedule: str  # "auto", a schedule's name, or "fixed" for a number
+    alpha: float
+    l1_ratio: float
+    tol: float | None  # None: no stopping test
+    most_epochs: int
+    patience: int
+    eta0: float
+    power_t: float
+    average: int
+    optimizer: str
+    summed: bool
+    independent: bool
+    batch_size: int | None
+    shuffle: bool
+    half_life: float | None
+    n_jobs: int | None
+    one_class: bool
+
+    def penalty(self, model: np.ndarray) -> float:
+        """The objective's, and the one-class SVM's pull on its intercept."""
+        pull = self.alpha * float(model[-1, 0]) if self.one_class else 0
+        return self.objective.penalty(model) + pull
+
+    def as_data(self) -> dict[str, Any]:
+        data = {field.name: getattr(self, field.name) for field in fields(self)}
+        objective = self.objective._asdict() | {"loss": self.objective.loss._asdict()}
+        return data | {"objective": objective}
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> "Settings":
+        objective = data["objective"] | {"loss": Loss(**data["objective"]["loss"])}
+        return cls(**data | {"objective": Objective(**objective)})
+
+
+class Epoch(NamedTuple):
+    """Where a fit stands after a pass."""
+
+    model: Callable[[], np.ndarray]  # valid until the next epoch starts
+    objective: float
+    step: float
+    converged: bool = False
+    gap: float = inf  # the estimate of what is left, on the scale of `tol`
+    solver: str = ""

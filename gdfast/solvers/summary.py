@@ -1,0 +1,194 @@
+"""A narrow stream's past as a quadratic, which blocks of new rows join by Newton steps."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import NotFinite
+from ..inputs.features import as_scipy
+from ..kernels import native
+from ..objective import PIECEWISE, SOFTMAX, Objective, compiled
+from ..passes.jobs import GRADIENT, VALUE, Evaluate, padded
+from ..passes.memory import Memory
+from .auto import joined, parts_of
+from .constant import best_intercepts
+from .driver import Steps, results
+from .line_search import best_step
+from .problem import Point, Problem
+from .quadratic import newton_step
+from .settings import Settings
+
+
+def fits_a_summary(columns: int, outputs: int, objective: Objective) -> bool:
+    joint = objective.loss.family == SOFTMAX
+    size = (columns + 1) * (outputs if joint else 1)
+    return size <= 512 and size**2 * (1 if joint else outputs) <= 2**20
+
+
+class Summary:
+    """For each problem: a weight, and the gradient and curvature of the mean loss at an anchor.
+
+    Rows wait in a small buffer until there are enough to summarise, and count in full meanwhile.
+    Arrays are replaced and never changed, the buffer's free rows apart, so a copy is a checkpoint.
+    """
+
+    def __init__(self, settings: Settings, outputs: int, state: dict[str, Any]) -> None:
+        self.settings, self.outputs = settings, outputs
+        self.model, self.anchor, self.gradient = state["model"], state["anchor"], state["gradient"]
+        self.hessians, self.weights = list(state["hessians"]), state["weights"]
+        self.rows, self.judged, self.held = state["rows"], state["judged"], len(state["buffer"])
+        self.columns = len(self.model) - 1
+        self.capacity = max(256, 2 * len(self.hessians[0]))
+        self.buffer = self.new_buffer(state["buffer"])
+
+    def new_buffer(self, rows: np.ndarray) -> np.ndarray:
+        """Each line holds a row, its weight, its targets and its offsets."""
+        buffer = np.empty((self.capacity, self.columns + 1 + 2 * self.outputs))
+        buffer[: len(rows)] = rows
+        return buffer
+
+    @staticmethod
+    def first_state(model: np.ndarray, past: dict[str, Any], objective: Objective) -> dict[str, Any]:
+        """After a fit, the loss's gradient balances the penalty's."""
+        outputs, joint = model.shape[1], objective.loss.family == SOFTMAX
+        count, size = (1, model.size) if joint else (outputs, len(model))
+        gradient = -objective.l2 * model - objective.l1 * np.sign(model)
+        gradient[-1] = 0
+        hessians = past["hessians"] or [np.zeros((size, size))] * count
+        state = {"model": model, "anchor": model, "gradient": gradient, "hessians": hessians}
+        state |= {"weights": np.full(count, float(past["weight"])), "rows": past["rows"]}
+        return state | {"judged": 0, "buffer": np.zeros((0, len(model) + 2 * outputs))}
+
+    def state(self) -> dict[str, Any]:
+        names = "model", "anchor", "gradient", "hessians", "weights", "rows", "judged"
+        return {name: getattr(self, name) for name in names} | {"buffer": self.buffer[: self.held].copy()}
+
+    def mixed(self, mixing: np.ndarray, codes: np.ndarray) -> dict[str, Any]:
+        """The state for other outputs, as in `Stream.with_outputs`."""
+        state, (old, new), size = self.state(), mixing.shape, self.columns + 1
+        for name in ("model", "anchor", "gradient"):
+            state[name] = state[name] @ mixing
+        if self.settings.objective.loss.family == SOFTMAX:
+            blocks = mixing.T @ self.hessians[0].reshape(size, old, -1)
+            state["hessians"] = [(blocks.reshape(-1, size, old) @ mixing).reshape(size * new, -1)]
+        else:
+            state["hessians"] = list(np.tensordot(np.abs(mixing).T, self.hessians, 1))
+            state["weights"] = self.weights @ np.abs(mixing)
+        rows, weights, y, offset = self.split(state["buffer"])
+        y = np.repeat(codes[y[:, :1].astype(np.intp)], new, axis=1)
+        offset = offset @ np.abs(mixing)
+        return state | {"buffer": np.column_stack([rows, weights, y, offset])}
+
+    def split(self, lines: np.ndarray) -> tuple[np.ndarray, ...]:
+        targets = self.columns + 1
+        offsets = targets + self.outputs
+        return lines[:, : targets - 1], lines[:, targets - 1], lines[:, targets:offsets], lines[:, offsets:]
+
+    def can_wait(self, count: int) -> bool:
+        """Whether so many more rows are too few, beside the past, to be worth a Newton step."""
+        held = self.held + count
+        waiting = held - self.judged
+        memory = min(self.rows + self.judged, self.settings.half_life or np.inf)
+        return held < self.capacity and 8 * waiting < memory
+
+    def write(self, lines: np.ndarray, data: Memory) -> None:
+        examples, columns = data.examples, self.columns
+        rows, own = examples.rows, data.own
+        lines[:, :columns] = own(as_scipy(rows)).toarray() if rows.sparse else own(rows.values)
+        lines[:, columns] = 1 if examples.weights is None else own(examples.weights)
+        lines[:, columns + 1 : -self.outputs] = own(examples.y)
+        lines[:, -self.outputs :] = 0 if examples.offset is None else own(examples.offset)
+
+    def hold(self, data: Memory) -> None:
+        self.write(self.buffer[self.held : self.held + data.count], data)
+        self.held += data.count
+
+    def joined(self, data: Memory) -> Memory:
+        """The rows that wait, and then these."""
+        if not self.held and data.count >= self.capacity:
+            return data
+        lines = np.empty((self.held + data.count, self.buffer.shape[1]))
+        lines[: self.held] = self.buffer[: self.held]
+        self.write(lines[self.held :], data)
+        rows, weights, y, offset = self.split(lines)
+        first_class = data.examples.first_class
+        y = y if first_class < 0 else y[:, :1]
+        examples = native.Examples(native.dense_rows(rows), y, weights, offset, self.outputs, first_class)
+        return Memory(examples, weights)
+
+    def forget(self, kept: float) -> None:
+        if kept < 1:
+            self.weights, self.rows = self.weights * kept, self.rows * kept
+
+    def losses(self, data: Memory, shift: np.ndarray | None) -> np.ndarray:
+        objective = self.settings.objective
+        if not (self.rows or self.judged or self.model.any()):
+            self.model = np.vstack([self.model[:-1], best_intercepts(data, objective)])
+        loss, model = compiled(objective.loss), padded(self.model)
+        losses = native.row_losses(data.examples, loss, model, data.order, shift)
+        if np.isnan(losses[-1]):
+            raise NotFinite
+        return np.minimum(losses, 1e300 / len(losses))
+
+    def step(self, data: Memory, shift: np.ndarray | None, loss: float) -> tuple[float, np.ndarray]:
+        """Move to the minimum of the past and these rows; returns their weight and stiffness."""
+        objective, count = self.settings.objective, len(self.hessians)
+        # Past rows were summarised at a worse model, so unless that was exact they fade a little.
+        exact = objective.loss.quadratic or self.settings.half_life is not None
+        weights = self.weights * (1 if exact else self.rows / (self.rows + data.count))
+        parts = [parts_of(array, count) for array in (self.model, self.anchor, self.gradient)]
+        solvers = []
+        for k, (model, anchor, gradient) in enumerate(zip(*parts, strict=True)):
+            problem = Problem(data, objective, k if count > 1 else None, shift, model[-1:], 0.0)
+            problem.past = Point(anchor, 0, 0, 0, gradient, problem.job(anchor), hessian=self.hessians[k])
+            problem.past_weight = weights[k] or 1e-300
+            solvers.append(self.settle(problem, model, loss / self.outputs))
+        points = results(solvers, self.settings.n_jobs)
+        self.model, weights = joined([point.model for point in points], None), weights + data.weight
+        hessians: list[Any] = [point.hessian for point in points]
+        if data.count >= self.capacity:
+            self.anchor, self.gradient = self.model, joined([point.gradient for point in points], None)
+            self.hessians, self.weights, self.rows = hessians, weights, self.rows + data.count
+            self.held = self.judged = 0
+        else:
+            self.buffer = self.new_buffer(data.examples.rows.values.base)
+            self.held = self.judged = data.count
+        diagonals = np.array([hessian.diagonal() for hessian in hessians])
+        weight = float(weights.max())
+        return weight, weight * diagonals.reshape(count, self.columns + 1, -1).max(axis=(0, 2))
+
+    def job(self, problem: Problem, model: np.ndarray, loss: float, detail: int) -> Evaluate:
+        """A kink is rounded over a width that narrows as rows gather to fill it."""
+        job, shape = problem.job(model, detail), problem.objective.loss
+        job.share = float(detail == GRADIENT)
+        if shape.family == PIECEWISE and not shape.quadratic:
+            span, spread = shape.high - shape.low, 1.0
+            if shape.bounded and not shape.margin and shape.high * shape.low:
+                spread = shape.dead + loss * span / (-2 * shape.high * shape.low)
+            width = spread * min(1, 1.5 * (model.size / (self.rows + problem.data.count)) ** (1 / 3))
+            job.softness, job.halo = width / (span or 1), (1e-3, width + 1e-300)
+        return job
+
+    def settle(self, problem: Problem, model: np.ndarray, loss: float) -> Steps[Point]:
+        objective, share = problem.objective, problem.data.weight / problem.weight
+        for _ in range(30):
+            point = yield from problem.evaluate(model, self.job(problem, model, loss, GRADIENT))
+            if point.hessian is None and model.any():  # it overflows on these rows
+                model = np.vstack([0 * model[:-1], model[-1:]]) if model[:-1].any() else 0 * model
+                continue
+            if point.hessian is None:
+                raise NotFinite
+            step, gain = newton_step(point.hessian, point.gradient, model, objective, point.loss)
+            if objective.loss.quadratic and gain < 0.999 * point.objective:
+                return point.moved_to(model + step)
+            own = min(abs(point.loss), loss * share * problem.outputs)
+            if gain <= 0.05 * own + 1e-4 * share * (problem.data.examples.first_class >= 0):
+                job = self.job(problem, model + step, loss, VALUE)
+                trial = yield from problem.evaluate(model + step, job)
+                if trial.smooth_objective <= point.smooth_objective:
+                    return point.moved_to(trial.model)
+            length = yield from best_step(problem, point, step, 1 if objective.has_corners else 2)
+            if length * gain <= 1e-4 * own:
+                break
+            model, loss = model + length * step, min(loss, abs(point.loss) / (share or 1))
+        return point

@@ -1,0 +1,237 @@
+"""The textbook iterations: a fixed rule for each update, on the features as given."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import inf, isfinite
+from typing import Any
+
+import numpy as np
+
+from ..errors import NotFinite
+from ..kernels import native
+from ..objective import SOFTMAX, compiled
+from ..passes.jobs import GRADIENT, VALUE, Evaluate, padded, pass_work, without_columns
+from ..passes.memory import Data, Memory
+from ..passes.threads import GRAIN, SLICE, run_all, thread_count
+from .monitor import mean_loss
+from .settings import BATCH, STOCHASTIC, Epoch, Settings
+from .undo import Undo
+
+SCHEDULES = {name.lower(): int(value) for name, value in native.Schedule.__members__.items()}
+OPTIMIZERS = {name.lower(): int(value) for name, value in native.Optimizer.__members__.items()}
+FIRST_CLOCK = {"t": 1, "scale": 1, "scale_sum": 0, "averaged": 0, "owed": 0}
+DEFAULT_BATCH = 32
+
+
+def update_rule(settings: Settings) -> dict[str, Any]:
+    objective, fixed = settings.objective, settings.schedule == "fixed"
+    eta0, start = settings.eta0, 0.0
+    if settings.schedule == "optimal":
+        # Bottou's rule: the first step suits a typical coefficient of alpha^(-1/4)
+        eta0, start = 1 / settings.alpha, settings.alpha**-0.75
+    return {
+        "schedule": SCHEDULES.get(settings.schedule, SCHEDULES["constant"]),
+        "optimizer": OPTIMIZERS[settings.optimizer],
+        "eta0": eta0,
+        "power": settings.power_t,
+        "start": start,
+        "l1": objective.l1,
+        "l2": objective.l2,
+        "lowest": objective.lowest,
+        "intercept_rate": objective.intercept,
+        "sparse_intercept_rate": objective.intercept * (1 if fixed else 0.01),
+        "intercept_pull": settings.alpha * settings.one_class,
+        "average_from": settings.average or inf,
+        "timely_l1": fixed,
+        "summed": settings.summed,
+        "batch": 1 if settings.variant == STOCHASTIC else settings.batch_size or DEFAULT_BATCH,
+    }
+
+
+class Textbook:
+    """A model under a textbook iteration, for `fit` and `partial_fit` alike."""
+
+    kind, shift = "textbook", None
+
+    def __init__(self, settings: Settings, state: dict[str, Any]) -> None:
+        self.settings, self.rule = settings, update_rule(settings)
+        self.name = f"textbook {settings.variant}"
+        self.rows, self.weight, self.seed = state["rows"], state["weight"], state["seed"]
+        arrays = state["arrays"]
+        kernel = native.Stochastic if settings.variant == STOCHASTIC else native.Minibatch
+        loss, outputs = compiled(settings.objective.loss), arrays["model"].shape[1]
+        self.kernel = kernel(loss, self.rule, outputs, arrays, state["clock"])
+
+    @classmethod
+    def starting_at(cls, settings: Settings, model: np.ndarray, seed: int, t: float) -> "Textbook":
+        state = {"arrays": {"model": model}, "clock": FIRST_CLOCK | {"t": t}}
+        return cls(settings, state | {"rows": 0, "weight": 0.0, "seed": seed})
+
+    def state(self) -> dict[str, Any]:
+        kernel = self.kernel
+        arrays = {name: array[:, : kernel.outputs].copy() for name, array in kernel.arrays.items()}
+        counts = {"rows": self.rows, "weight": self.weight, "seed": self.seed}
+        return {"arrays": arrays, "clock": kernel.clock, **counts}
+
+    def under(self, settings: Settings) -> "Textbook | None":
+        """The same iteration under other settings, if they keep the meaning of its state."""
+        old = self.settings
+        shape = [(s.optimizer, s.average > 0, s.objective.l1 > 0) for s in (old, settings)]
+        same = shape[0] == shape[1] and old.objective.positive == settings.objective.positive
+        return Textbook(settings, self.state()) if same and settings.schedule != "auto" else None
+
+    def with_outputs(self, mixing: np.ndarray, codes: np.ndarray) -> "Textbook":
+        """With each output a signed copy of an old one, or new."""
+        state = self.state()
+        for name, array in state["arrays"].items():
+            state["arrays"][name] = array @ (np.abs(mixing) if name == "energy" else mixing)
+        model = state["arrays"]["model"]
+        model[:-1] = np.maximum(model[:-1], self.settings.objective.lowest)
+        return Textbook(self.settings, state)
+
+    def past(self) -> None:
+        """Nothing that a stream under "auto" could use."""
+
+    @property
+    def t(self) -> float:
+        return self.kernel.clock["t"]
+
+    def coefficients(self, columns: np.ndarray | None = None) -> np.ndarray:
+        return self.kernel.coefficients(columns)
+
+    def learn(self, data: Memory) -> None:
+        """One epoch on a chunk of a stream; on failure nothing has changed."""
+        kernel, rows = self.kernel, data.examples.rows
+        local = rows.sparse and self.settings.variant != BATCH and kernel.stays_local(rows.count)
+        before = kernel.clock, self.rows, self.weight, self.seed
+        undo = Undo(kernel.arrays, rows if local else None)
+        try:
+            self.count(data)
+            if self.settings.variant == BATCH:
+                self.apply(self.gradient(data, GRADIENT)[1], data.count)
+            else:
+                self.visit(data)
+            if not undo.all_finite():
+                raise NotFinite
+        except BaseException:
+            undo.restore()
+            kernel.clock, self.rows, self.weight, self.seed = before
+            raise
+
+    def count(self, data: Data) -> None:
+        self.rows += data.count
+        self.weight += data.weight
+
+    @property
+    def unit(self) -> float:
+        """One over the mean weight of all rows seen."""
+        return self.rows / self.weight if self.weight else 0.0
+
+    def gradient(self, data: Data, detail: int) -> tuple[float, np.ndarray]:
+        model = padded(self.kernel.coefficients(latest=True))
+        job = Evaluate(self.settings.objective.loss, model, detail)
+        totals, sums = data.sweep([job], self.settings.n_jobs)[0]
+        if totals[3] != 0:
+            raise NotFinite
+        return float(totals[0]), sums
+
+    def apply(self, gradient: np.ndarray, count: int) -> None:
+        self.kernel.apply(gradient, count, self.unit)
+
+    def order(self, data: Memory) -> native.Order | None:
+        settings = self.settings
+        self.seed = (self.seed + 1) % 2**64
+        if settings.independent:
+            return native.independent_batches(data.count, self.rule["batch"], self.seed, data.order)
+        if settings.shuffle and data.count > 1:
+            return native.shuffled(data.count, data.columns, self.seed, data.order)
+        return data.order
+
+    def visit(self, data: Memory) -> float:
+        """Update on each row or batch once, and return the mean loss met on the way."""
+        kernel, examples, order = self.kernel, data.examples, self.order(data)
+        count, batch = data.count if order is None else len(order), self.rule["batch"]
+        width, losses = native.width_for(data.outputs), np.zeros(data.outputs)
+        work = pass_work(1, data.entries / data.count, data.sparse, width)
+        stochastic = self.settings.variant == STOCHASTIC
+        if not stochastic and min(batch, count) * work >= 4 * GRAIN:
+            return self.visit_large_batches(data, order, count) / count
+        if data.sparse and not kernel.stays_local(count):
+            work += data.columns * width / batch
+        stride = max(1, int(SLICE / work / batch)) * batch
+        groups = self.groups(count * work) if stochastic and width > 8 else None
+        for start in range(0, count, stride):
+            rows = examples, order, start, min(start + stride, count), self.unit, losses
+            if groups:
+                tasks = [partial(kernel.learn, *rows, *group) for group in groups]
+                finite, clocks = zip(*run_all(tasks, self.settings.n_jobs), strict=True)
+                fine, kernel.clock = all(finite), clocks[0]
+            else:
+                fine, kernel.clock = kernel.learn(*rows)
+            if not fine:
+                raise NotFinite
+        return sum(losses.tolist()) / count
+
+    def groups(self, work: float) -> list[tuple[int, int]] | None:
+        """Independent outputs, split at cache lines, as one group for each thread."""
+        if work < 2 * GRAIN or self.settings.objective.loss.family == SOFTMAX:
+            return None
+        outputs = self.kernel.outputs
+        size = 8 * -(-outputs // (8 * thread_count(self.settings.n_jobs)))
+        return [(first, min(size, outputs - first)) for first in range(0, outputs, size)]
+
+    def visit_large_batches(self, data: Memory, order: native.Order | None, count: int) -> float:
+        rows = np.arange(count) if order is None else order.visits()
+        total, batch = 0.0, self.rule["batch"]
+        for start in range(0, count, batch):
+            part = native.Order(np.sort(rows[start : start + batch]), data.examples.count)
+            loss, gradient = self.gradient(Memory(data.examples, None, part), GRADIENT)
+            self.apply(gradient, len(part))
+            total += loss
+        return total
+
+    def losses(self, data: Data) -> Iterator[float]:
+        """Run an epoch for each mean loss that is asked for."""
+        self.count(data)
+        if self.settings.variant != BATCH:
+            while True:
+                total = sum(self.visit(piece) * piece.count for piece in data.pieces())
+                yield total / data.weight
+        gradient = self.gradient(data, GRADIENT)[1]
+        for left in range(self.settings.most_epochs - 1, -1, -1):
+            self.apply(gradient, data.count)
+            loss, gradient = self.gradient(data, GRADIENT if left else VALUE)
+            yield loss / data.weight
+
+    def epochs(self, data: Data) -> Iterator[Epoch]:
+        """Epochs until the objective stalls, which "adaptive" answers with a smaller step."""
+        settings, best, previous, first, stalls = self.settings, inf, inf, None, 0
+        for loss in self.losses(data):
+            model = self.kernel.coefficients(latest=True)
+            value = loss + settings.penalty(model)
+            if not isfinite(value):
+                raise NotFinite
+            first = abs(value) if first is None else first
+            adaptive, step = settings.schedule == "adaptive", self.kernel.step()
+            if settings.tol is not None:
+                least_gain = settings.tol * max(abs(value), 1e-6 * first)
+                exploding = value > 2 * previous > 0 and settings.objective.loss.can_diverge
+                stalled = value >= best - least_gain and (adaptive or not exploding)
+                stalls = stalls + 1 if stalled else 0
+            best, previous = min(best, value), value
+            if stalls >= settings.patience and adaptive and step > 1e-6:
+                self.rule["eta0"], stalls = step / 5, 0
+                self.kernel.retune(self.rule)
+            yield Epoch(self.coefficients, value, step, stalls >= settings.patience, inf, self.name)
+
+    def diverged(self, data: Data, start: np.ndarray, end: np.ndarray, last: Epoch) -> bool:
+        """Whether the fit ended far worse than it began. A cheap look comes before any pass."""
+        settings, sample = self.settings, data.sample
+        loss, rows = settings.objective.loss, sample.drawn(1024)
+        if not loss.can_diverge:
+            return False
+        blank = Memory(without_columns(sample.examples), sample.weights, rows)
+        if blank.weight and last.objective <= 2 * mean_loss(blank, loss, 0 * start[-1:], 1):
+            return False
+        values = [mean_loss(data, loss, m, settings.n_jobs) + settings.penalty(m) for m in (start, end)]
+        return values[1] > values[0] * (1.001 if settings.variant == BATCH else 2)
