@@ -1,4 +1,4 @@
-"""What one look at each piece of a large data set tells: its size, its classes and a sample."""
+"""What one look at each piece of a large data set tells. Surveys merge, and hold no rows."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,17 +6,75 @@ from typing import Any
 import numpy as np
 
 from ..kernels import native
+from ..objective import TWEEDIE, Loss
 from .examples import Piece
-from .features import Names, as_matrix, read_features, require_same_columns
+from .features import Names, as_matrix, require_same_columns
 from .labels import find_classes, merged_classes
 
-SAMPLE_ROWS, SAMPLE_ENTRIES = 2**15, 2**20
+BINS = 512
+
+
+@dataclass
+class Spread:
+    """Each column's distribution, as the means of bins of equal weight. They keep its mean."""
+
+    means: np.ndarray
+    weights: np.ndarray  # of each whole column
+
+    @classmethod
+    def of(cls, values: np.ndarray, weights: np.ndarray, bins: int) -> "Spread":
+        weights = np.broadcast_to(weights, values.shape)
+        means = [_bin_means(*column, bins) for column in zip(values.T, weights.T, strict=True)]
+        return cls(np.transpose(means), weights.sum(axis=0))
+
+    def merged(self, other: "Spread") -> "Spread":
+        bins = len(self.means)
+        weights = np.repeat([self.weights, other.weights], bins, axis=0) / bins
+        return Spread.of(np.vstack([self.means, other.means]), weights, bins)
+
+
+def _bin_means(values: np.ndarray, weights: np.ndarray, bins: int) -> np.ndarray:
+    if not weights.all():
+        values, weights = values[weights > 0], weights[weights > 0]
+    if not len(values):
+        return np.zeros(bins)
+    if bins == 1:
+        return np.array([np.average(values, weights=weights)])
+    order = np.argsort(values)
+    values, weights = values[order], weights[order] / weights.sum()
+    middle = values[len(values) // 2]  # subtracted, so that the running sums keep their digits
+    shares, sums = (np.append(0, np.cumsum(v)) for v in (weights, weights * (values - middle)))
+    return middle + bins * np.diff(np.interp(np.linspace(0, 1, bins + 1), shares, sums))
+
+
+def _target_spread(piece: Piece, weights: np.ndarray, loss: Loss) -> Spread:
+    """Of targets that need no offset to have the same best intercept."""
+    y, offset = piece.y, piece.offset
+    if offset is not None and offset.shape[1] in (1, y.shape[1]):  # any other is refused later
+        if loss.family == TWEEDIE:
+            exposure = np.exp(np.clip(offset, -200, 200))
+            y, weights = y / exposure, weights * exposure ** (2 - loss.power)
+        else:
+            y = y - offset
+    return Spread.of(y, weights, 1 if loss.quadratic or loss.family == TWEEDIE else BINS)
+
+
+def _centre(rows: native.Rows, weights: np.ndarray) -> np.ndarray | None:
+    """The middle of each column whose values dwarf their spread, and 0 for the others."""
+    counted = np.flatnonzero(weights)
+    if not len(counted):
+        return None
+    drawn = counted[np.random.default_rng(0).integers(len(counted), size=32)]
+    offsets = native.column_offsets(rows, native.Order(drawn, rows.count))
+    centre = np.zeros(rows.columns)
+    if offsets is not None:
+        values = as_matrix(rows)[drawn][:, offsets != 0]
+        centre[offsets != 0] = np.median(values.toarray() if rows.sparse else values, axis=0)
+    return centre
 
 
 @dataclass
 class Survey:
-    """Surveys of pieces merge. The sample is the rows with the lowest random keys, so it does too."""
-
     count: int
     columns: int
     entries: int
@@ -27,55 +85,62 @@ class Survey:
     names: Names
     classes: Any
     class_totals: Any
-    sample: list[Any]  # keys, rows, y, weights and offsets
+    spreads: dict[Any, Spread]  # of the targets under the key None, or of each class's offsets
+    centre: np.ndarray | None  # None if no row has any weight
 
     @classmethod
-    def of(cls, piece: Piece, number: int) -> "Survey":
+    @np.errstate(all="ignore")  # the first pass reports what is not finite
+    def of(cls, piece: Piece, loss: Loss) -> "Survey":
         rows, y, classes, totals = piece.rows, piece.y, None, None
-        if y.ndim == 1:
-            classes, codes = find_classes(y)
-            totals = np.bincount(codes.astype(np.intp), piece.weights).astype(float)
-        keys = np.random.default_rng(number).random(rows.count)
         weights = np.ones(rows.count) if piece.weights is None else piece.weights
-        sample = [keys, as_matrix(rows), y, weights, piece.offset]
-        sizes = rows.count, rows.columns, rows.entries, piece.weight, y[0].size if y.ndim > 1 else 1
-        return cls(*sizes, rows.sparse, rows.single, piece.names, classes, totals, sample).thinned()
+        spreads: dict[Any, Spread] = {}
+        if y.ndim == 2:
+            spreads[None] = _target_spread(piece, weights[:, None], loss)
+        else:
+            classes, codes = find_classes(y)
+            totals = np.bincount(codes.astype(np.intp), weights)
+            if piece.offset is not None:
+                for code, label in enumerate(classes):
+                    own = codes == code
+                    spreads[label] = Spread.of(piece.offset[own], weights[own, None], BINS)
+        return cls(
+            rows.count, rows.columns, rows.entries, piece.weight, y.size // rows.count,
+            rows.sparse, rows.single, piece.names, classes, totals, spreads, _centre(rows, weights),
+        )  # fmt: skip
 
-    def thinned(self, shares: int = 1) -> "Survey":
-        """With the sample cut to its limit, or to one of so many shares of a model-sized one."""
-        keys = self.sample[0]
-        most = min(SAMPLE_ROWS, SAMPLE_ENTRIES * self.count // (self.entries + 1) + 32, len(keys))
-        most = most if shares == 1 else min(most, 1 + 2048 // shares)
-        kept = np.sort(np.argpartition(keys, most - 1)[:most])
-        self.sample = [None if part is None else part[kept] for part in self.sample]
-        return self
-
+    @np.errstate(all="ignore")
     def merged(self, other: "Survey") -> "Survey":
         rows: Any = other
         require_same_columns(rows, other.names, self.columns, self.names, "the first piece")
         if other.targets != self.targets:
-            raise ValueError(f"y has {self.targets} targets in one piece and {other.targets} in another")
+            raise ValueError(f"y has {other.targets} targets, but {self.targets} at first")
         classes = totals = None
         if self.classes is not None:
             classes = merged_classes(self.classes, other.classes)
             totals = np.zeros(len(classes))
             for part in (self, other):
                 totals[np.searchsorted(classes, part.classes)] += part.class_totals
-        sample = [_stacked(*parts) for parts in zip(self.sample, other.sample, strict=True)]
+        spreads = self.spreads | other.spreads
+        for key in self.spreads.keys() & other.spreads.keys():
+            spreads[key] = self.spreads[key].merged(other.spreads[key])
+        centre = other.centre if self.centre is None else self.centre
+        if centre is not None and other.centre is not None:
+            centre = np.where(np.isclose(other.centre, centre, 0.01, 0), centre, 0)
         return Survey(
             self.count + other.count, self.columns, self.entries + other.entries,
             self.weight + other.weight, self.targets, self.sparse or other.sparse,
-            self.single and other.single, self.names, classes, totals, sample,
-        ).thinned()  # fmt: skip
+            self.single and other.single, self.names, classes, totals, spreads, centre,
+        )  # fmt: skip
 
-    def piece(self) -> Piece:
-        rows: native.Rows = read_features(self.sample[1])[0]
-        return Piece(rows, self.names, *self.sample[2:])
-
-
-def _stacked(first: Any, second: Any) -> Any:
-    if hasattr(first, "tocsr") or hasattr(second, "tocsr"):
-        from scipy.sparse import csr_matrix, vstack
-
-        return vstack([csr_matrix(first), csr_matrix(second)], "csr")
-    return None if first is None else np.concatenate([first, second])
+    def stand_in(self) -> Piece:
+        """Made-up rows with the data's large column offsets, and the same best intercepts."""
+        y, weights, offset = self.classes, self.class_totals, None
+        if self.classes is None:
+            y, weights = self.spreads[None].means, None
+        elif self.spreads:
+            offset = np.vstack([self.spreads[label].means for label in y])
+            y, weights = np.repeat(y, BINS), np.repeat(weights, BINS)
+        centre = np.zeros(self.columns) if self.centre is None else self.centre
+        rows = native.dense_rows(np.broadcast_to(centre, (len(y), self.columns)))
+        assert rows is not None
+        return Piece(rows, self.names, y, weights, offset)

@@ -1,29 +1,32 @@
 """Passes over rows that arrive in chunks, each read while the one before is computed on."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import reduce
+from mmap import PAGESIZE
 from typing import Any
 
 import numpy as np
 
-from ..inputs.examples import Piece, read_piece
-from ..inputs.features import require_finite, require_same_columns
+from ..inputs.examples import Encoding, Piece, read_piece
+from ..inputs.features import as_matrix, read_features, require_finite, require_same_columns
 from ..inputs.numbers import as_array, require_rows
 from ..inputs.survey import Survey
 from ..objective import Loss
-from .far import Far
+from .far import Far, encoded
 from .jobs import Job, Sums
 from .memory import Memory, add_up
-from .threads import pool
 
 Source = Callable[[], Iterable[tuple[Any, ...]]]
+SLICE_ENTRIES = 2**21
+SAMPLE_ROWS, SAMPLE_ENTRIES = 2**15, 2**20
 
 
 def slices(X: np.ndarray, *others: Any) -> Source:
     """A memory map and what goes with it, as chunks."""
-    step, parts = max(1, 2**22 // X.shape[1]), []
+    step, parts = max(1, SLICE_ENTRIES // X.shape[1]), []
     for name, values in zip(("y", "sample_weight", "offset"), others, strict=True):
         if values is not None and not np.isscalar(values):
             values = as_array(values, name)
@@ -39,17 +42,70 @@ def slices(X: np.ndarray, *others: Any) -> Source:
 def named(where: str) -> Iterator[None]:
     try:
         yield
-    except ValueError as error:
-        raise ValueError(f"{error} (in {where})") from None
+    except (TypeError, ValueError) as error:
+        kind = ValueError if isinstance(error, ValueError) else TypeError
+        raise kind(f"{error} (in {where})") from None
 
 
 def read_ahead(items: Iterator[Any]) -> Iterator[Any]:
-    """The items, each fetched on another thread while the caller works on the one before."""
-    workers = pool(os.getpid())
-    coming = workers.submit(next, items, None)
-    while (item := coming.result()) is not None:
-        coming = workers.submit(next, items, None)
-        yield item
+    """The items, each fetched while the caller works on the one before.
+
+    One thread fetches them all, since a source such as a database cursor may be tied to it.
+    """
+    with ThreadPoolExecutor(1, "gdfast-reader") as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
+
+
+def loaded(piece: Piece, X: Any) -> Piece:
+    """In memory, and safe from a source that fills the same buffers with its next chunk."""
+    rows = piece.rows
+    if isinstance(X, np.memmap) and X.mode == "r":
+        down, across = (max(1, PAGESIZE // max(1, abs(stride))) for stride in X.strides)
+        X[::down, ::across].copy()  # a value from each page makes the system read it now
+    else:
+        rows = read_features(deepcopy(as_matrix(rows)))[0]
+    y, weights, offset = (part if part is None else part.copy() for part in piece[2:])
+    return Piece(rows, piece.names, y, weights, offset)
+
+
+class Sample:
+    """Rows drawn evenly from all chunks: those whose random key is under a falling limit."""
+
+    def __init__(self) -> None:
+        self.random, self.limit = np.random.default_rng(0), 1.0
+        self.parts: list[list[Any]] = []  # each holds keys, rows, y, weights and offsets
+
+    def add(self, piece: Piece, survey: Survey) -> None:
+        rows = piece.rows
+        keys = self.random.random(rows.count)
+        weights = np.ones(rows.count) if piece.weights is None else piece.weights
+        most = min(SAMPLE_ROWS, SAMPLE_ENTRIES * survey.count // (survey.entries + 1) + 32)
+        if survey.count * self.limit > most:
+            self.limit = 0.7 * most / survey.count
+            self.parts = [self.thinned(self.joined())] if self.parts else []
+        self.parts.append(self.thinned([keys, as_matrix(rows), piece.y, weights, piece.offset]))
+
+    def thinned(self, part: list[Any]) -> list[Any]:
+        kept = np.flatnonzero(part[0] < self.limit)
+        return [None if values is None else values[kept] for values in part]
+
+    def joined(self) -> list[Any]:
+        return [_stacked(values) for values in zip(*self.parts, strict=True)]
+
+    def piece(self) -> Piece:
+        _, X, *rest = self.joined()
+        return Piece(*read_features(X), *rest)
+
+
+def _stacked(parts: Sequence[Any]) -> Any:
+    if any(hasattr(part, "tocsr") for part in parts):
+        from scipy.sparse import csr_matrix, vstack
+
+        return vstack([csr_matrix(part) for part in parts], "csr")
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 class Chunks(Far):
@@ -57,24 +113,29 @@ class Chunks(Far):
         if not callable(source):
             raise TypeError("chunks must be a function that yields the pieces anew at each call")
         self.kind, self.loss, self.source = kind, loss, source
-        survey = None
+        survey, sample = None, Sample()
         for number, piece in self.read():
             with named(f"chunk {number}"):
-                found = Survey.of(piece, number)
+                found = Survey.of(piece, loss)
                 survey = found if survey is None else survey.merged(found)
+            sample.add(piece, survey)
         if survey is None:
             raise ValueError("chunks() yielded no rows")
-        self.survey = survey
+        self.survey, self.drawn = survey, sample.piece()
+
+    def encode(self, encoding: Encoding) -> None:
+        super().encode(encoding)
+        self.sample = encoded(self.drawn, encoding)  # a start fitted on it saves passes
 
     def checked(self) -> Iterator[tuple[int, Piece]]:
         for number, chunk in enumerate(self.source()):
-            if not isinstance(chunk, tuple | list) or not 1 <= len(chunk) <= 4:
-                raise TypeError(f"Chunk {number} must be (X, y) or (X, y, sample_weight)")
-            X, y, *rest = (*chunk, None)[: max(len(chunk), 2)]
-            if getattr(X, "shape", (1,))[:1] != (0,):  # a filter may leave a chunk empty
-                with named(f"chunk {number}"):
-                    piece = read_piece(self.kind, self.loss, X, y, *rest)
-                yield number, piece
+            with named(f"chunk {number}"):
+                if not isinstance(chunk, tuple | list) or not 1 <= len(chunk) <= 4:
+                    raise TypeError("Each chunk must be (X, y) or (X, y, sample_weight)")
+                X, y, *rest = (*chunk, None)[: max(len(chunk), 2)]
+                if getattr(X, "shape", ())[:1] == (0,):
+                    continue  # a filter may leave a chunk empty
+                yield number, loaded(read_piece(self.kind, self.loss, X, y, *rest), X)
 
     def read(self) -> Iterator[tuple[int, Piece]]:
         return read_ahead(self.checked())
@@ -85,8 +146,8 @@ class Chunks(Far):
             count += piece.rows.count
             with named(f"chunk {number}"):
                 require_same_columns(*piece[:2], survey.columns, survey.names, "the first piece")
-                examples = self.encoding.examples(piece)
-            yield Memory(examples, piece.weights)
+                data = encoded(piece, self.encoding)
+            yield data
         if count != survey.count:
             raise ValueError(
                 f"chunks() yielded {survey.count} rows at first and {count} later; every call "

@@ -1,21 +1,23 @@
 """Passes over Dask collections. Rows stay on their workers; jobs and sums are what travel."""
 
+import pickle
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
+from dask.sizeof import sizeof
 
-from ..inputs.examples import Encoding, Piece, read_piece
-from ..inputs.features import require_finite
+from ..inputs.examples import Encoding, read_piece
+from ..inputs.features import as_matrix, require_finite
 from ..inputs.survey import Survey
 from ..objective import Loss
 from .chunks import named
-from .far import Far
+from .far import Far, encoded
 from .jobs import Job, Sums
-from .memory import Memory, add_up
+from .memory import add_up
 
 FAN_IN = 16
 
@@ -26,6 +28,12 @@ def blocks_of(collection: Any) -> list[Any]:
         whole_rows = dict.fromkeys(range(1, collection.ndim), -1)
         return list(collection.rechunk(whole_rows).to_delayed().ravel())
     return list(collection.to_delayed())
+
+
+def rows_of(X: Any) -> list[Any]:
+    if getattr(X, "ndim", None) != 2:
+        raise ValueError("Expected a 2D Dask array or a Dask frame for X")
+    return blocks_of(X)
 
 
 def row_counts(collection: Any) -> tuple[int, ...]:
@@ -41,7 +49,7 @@ def _length(block: Any) -> int:
 def beside(X: Any, values: Any, name: str) -> list[Any]:
     """Blocks of `values` that line up with those of X."""
     if values is None or np.isscalar(values):
-        return [values] * len(blocks_of(X))
+        return [values] * (X.numblocks[0] if isinstance(X, da.Array) else X.npartitions)
     if not isinstance(X, da.Array) and getattr(values, "divisions", None) == X.divisions:
         return blocks_of(values)  # columns of one frame; each block's length is checked on reading
     counts = row_counts(X)
@@ -64,17 +72,29 @@ def _as_read(block: Any) -> Any:
     return block.to_scipy_sparse() if hasattr(block, "to_scipy_sparse") else block
 
 
-def _read(kind: str, loss: Loss, number: int, X: Any, *others: Any) -> Piece | None:
-    with named(f"block {number}"):
-        return read_piece(kind, loss, _as_read(X), *others) if X.shape[0] else None
+class Block:
+    """A block's checked rows, which stay on a worker from pass to pass."""
 
+    def __init__(self, kind: str, loss: Loss, number: int, X: Any, *others: Any) -> None:
+        self.loss, self.name = loss, f"block {number}"
+        with named(self.name):
+            self.piece = read_piece(kind, loss, _as_read(X), *others) if X.shape[0] else None
 
-def _survey(piece: Piece | None, number: int, blocks: int) -> Survey | None:
-    return piece and Survey.of(piece, number).thinned(blocks)
+    def __sizeof__(self) -> int:
+        """Dask would move a block that looks small to whichever worker is idle."""
+        return sizeof([as_matrix(self.piece.rows), *self.piece[2:]]) if self.piece else 0
 
+    def survey(self) -> Survey | None:
+        with named(self.name):
+            return Survey.of(self.piece, self.loss) if self.piece else None
 
-def _sums(piece: Piece | None, encoding: Encoding, jobs: Sequence[Job]) -> list[Sums] | None:
-    return piece and Memory(encoding.examples(piece), piece.weights).sweep(jobs, 1)
+    def sums(self, encoding: Encoding, jobs: Sequence[Job]) -> list[Sums] | None:
+        return encoded(self.piece, encoding).sweep(jobs, 1) if self.piece else None
+
+    def require_finite(self) -> None:
+        if self.piece:
+            with named(self.name):
+                require_finite(self.piece.rows, self.piece.names)
 
 
 def _add(totals: list[Sums], more: list[Sums]) -> list[Sums]:
@@ -87,12 +107,6 @@ def _combine(join: Callable[[Any, Any], Any], *parts: Any) -> Any:
     return reduce(join, present) if present else None
 
 
-def _check(piece: Piece | None, number: int) -> None:
-    if piece:
-        with named(f"block {number}"):
-            require_finite(piece.rows, piece.names)
-
-
 def _reduced(join: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
     """Joined in a fixed tree, so the result does not depend on which worker is first."""
     while len(parts) > FAN_IN:
@@ -101,52 +115,43 @@ def _reduced(join: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
     return _combine(join, *dask.compute(*parts))
 
 
-class _Sealed:
-    """Keeps Dask from searching an argument for collections and rebuilding it."""
-
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self.function, self.arguments, self.__name__ = function, arguments, function.__name__
-
-    def __call__(self, block: Any) -> Any:
-        return self.function(block, *self.arguments)
-
-
 class Cluster(Far):
     def __init__(self, kind: str, loss: Loss, X: Any, y: Any, weights: Any, offset: Any) -> None:
-        if len(X.shape) != 2:
-            raise ValueError(f"Expected a 2D array for X, got shape {X.shape}")
+        blocks, read = rows_of(X), dask.delayed(partial(Block, kind, loss))
         others = beside(X, y, "y"), beside(X, weights, "sample_weight"), beside(X, offset, "offset")
-        parts = enumerate(zip(blocks_of(X), *others, strict=True))
-        self.blocks = dask.persist(*(dask.delayed(_read)(kind, loss, n, *part) for n, part in parts))
-        count = len(self.blocks)
-        surveys = [dask.delayed(_survey)(block, n, count) for n, block in enumerate(self.blocks)]
-        self.survey = _reduced(Survey.merged, surveys)
+        self.blocks = dask.persist(*map(read, range(len(blocks)), blocks, *others))
+        self.survey = _reduced(Survey.merged, self.each(Block.survey))
         if self.survey is None:
             raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
 
+    def each(self, method: Callable[..., Any], **arguments: Any) -> list[Any]:
+        """A task for each block. `partial` keeps Dask from taking the arguments apart."""
+        return list(map(dask.delayed(partial(method, **arguments)), self.blocks))
+
     def sweep(self, jobs: Sequence[Job], n_jobs: int | None) -> list[Sums]:
-        task = dask.delayed(_Sealed(_sums, self.encoding, jobs))
-        return _reduced(_add, [task(block) for block in self.blocks])
+        return _reduced(_add, self.each(Block.sums, encoding=self.encoding, jobs=jobs))
 
     def require_finite(self) -> None:
-        dask.compute(*(dask.delayed(_check)(block, n) for n, block in enumerate(self.blocks)))
+        dask.compute(*self.each(Block.require_finite))
 
 
-def _predicted(X: Any, offset: Any, model: Any, method: str, empty: np.ndarray) -> np.ndarray:
+def _predicted(X: Any, offset: Any, stored: bytes, method: str, empty: np.ndarray) -> np.ndarray:
+    model = pickle.loads(stored)
     extra = {} if offset is None else {"offset": offset}
     return getattr(model, method)(_as_read(X), **extra) if X.shape[0] else empty
 
 
 def map_rows(model: Any, method: str, X: Any, offset: Any) -> da.Array:
-    """A lazy array of the model's results. One made-up row checks the columns, and tells the type."""
+    """The model's results, lazily. One made-up row checks the columns, and tells the type."""
+    blocks = rows_of(X)
     if isinstance(X, da.Array):
         probe = np.zeros((1, *X.shape[1:]), X.dtype)
     else:
         probe = type(X._meta)(np.zeros((1, len(X.columns))), columns=X.columns)
+        probe = probe.astype(X.dtypes[X.dtypes == np.float32].to_dict())
     empty = getattr(model, method)(probe)[:0]
-    blocks = blocks_of(X)
     counts = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
-    shared = dask.delayed(model, traverse=False)
+    shared = dask.delayed(pickle.dumps(model))  # Dask's own pickling leaves arrays unaligned
     parts = zip(blocks, beside(X, offset, "offset"), strict=True)
     results = [dask.delayed(_predicted)(*part, shared, method, empty) for part in parts]
     shapes = [(count, *empty.shape[1:]) for count in counts]

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..inputs.examples import Encoding
+from ..inputs.examples import Encoding, Piece
 from ..inputs.survey import Survey
 from .jobs import Job, Sums
 from .memory import Memory
+
+
+def encoded(piece: Piece, encoding: Encoding) -> Memory:
+    return Memory(encoding.examples(piece), piece.weights)
 
 
 class Far:
@@ -13,12 +17,12 @@ class Far:
 
     def encode(self, encoding: Encoding) -> None:
         """Become training data, now that the survey has settled what the outputs are."""
-        survey, piece = self.survey, self.survey.piece()
+        survey = self.survey
         self.encoding, self.outputs = encoding, encoding.outputs
         self.count, self.columns, self.weight = survey.count, survey.columns, survey.weight
         self.entries: float = survey.entries
         self.sparse = survey.sparse
-        self.sample = Memory(encoding.examples(piece), piece.weights)
+        self.sample = self.targets = encoded(survey.stand_in(), encoding)
 
     def sweep(self, jobs: Sequence[Job], n_jobs: int | None) -> list[Sums]:
         raise NotImplementedError
