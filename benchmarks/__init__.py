@@ -1,0 +1,1 @@
+"""Comparisons with scikit-learn on generated data. Start with `python -m benchmarks --help`."""
