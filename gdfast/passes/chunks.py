@@ -16,8 +16,8 @@ from ..inputs.numbers import as_array, require_rows
 from ..inputs.survey import Survey
 from ..objective import Loss
 from .far import Far, encoded
-from .jobs import Job, Sums
-from .memory import Memory, add_up
+from .jobs import Job, Sums, add_up
+from .memory import Memory
 
 Source = Callable[[], Iterable[tuple[Any, ...]]]
 SLICE_ENTRIES = 2**21
@@ -67,8 +67,8 @@ def loaded(piece: Piece, X: Any) -> Piece:
         X[::down, ::across].copy()  # a value from each page makes the system read it now
     else:
         rows = read_features(deepcopy(as_matrix(rows)))[0]
-    y, weights, offset = (part if part is None else part.copy() for part in piece[2:])
-    return Piece(rows, piece.names, y, weights, offset)
+    weights, offset = deepcopy((piece.weights, piece.offset))
+    return Piece(rows, piece.names, piece.y.copy(), weights, offset)
 
 
 class Sample:
@@ -132,10 +132,11 @@ class Chunks(Far):
             with named(f"chunk {number}"):
                 if not isinstance(chunk, tuple | list) or not 1 <= len(chunk) <= 4:
                     raise TypeError("Each chunk must be (X, y) or (X, y, sample_weight)")
-                X, y, *rest = (*chunk, None)[: max(len(chunk), 2)]
+                X, y, weights, offset = (*chunk, None, None, None)[:4]
                 if getattr(X, "shape", ())[:1] == (0,):
                     continue  # a filter may leave a chunk empty
-                yield number, loaded(read_piece(self.kind, self.loss, X, y, *rest), X)
+                piece = read_piece(self.kind, self.loss, X, y, weights, offset)
+            yield number, loaded(piece, X)
 
     def read(self) -> Iterator[tuple[int, Piece]]:
         return read_ahead(self.checked())

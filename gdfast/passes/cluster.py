@@ -1,8 +1,10 @@
 """Passes over Dask collections. Rows stay on their workers; jobs and sums are what travel."""
 
 import pickle
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import pairwise, starmap
 from typing import Any
 
 import dask
@@ -16,8 +18,7 @@ from ..inputs.survey import Survey
 from ..objective import Loss
 from .chunks import named
 from .far import Far, encoded
-from .jobs import Job, Sums
-from .memory import add_up
+from .jobs import Job, Sums, add_up
 
 FAN_IN = 16
 
@@ -27,7 +28,8 @@ def blocks_of(collection: Any) -> list[Any]:
     if isinstance(collection, da.Array):
         whole_rows = dict.fromkeys(range(1, collection.ndim), -1)
         return list(collection.rechunk(whole_rows).to_delayed().ravel())
-    return list(collection.to_delayed())
+    # The optimiser joins small partitions, and would do so differently for X and y.
+    return list(collection.to_delayed(optimize_graph=False))
 
 
 def rows_of(X: Any) -> list[Any]:
@@ -52,19 +54,26 @@ def beside(X: Any, values: Any, name: str) -> list[Any]:
         return [values] * (X.numblocks[0] if isinstance(X, da.Array) else X.npartitions)
     if not isinstance(X, da.Array) and getattr(values, "divisions", None) == X.divisions:
         return blocks_of(values)  # columns of one frame; each block's length is checked on reading
-    counts = row_counts(X)
     if not dask.is_dask_collection(values):
-        values = da.from_array(np.asarray(values), (counts, *np.shape(values)[1:]))
-    elif not isinstance(values, da.Array):
-        values = values.to_dask_array(lengths=True)
-    elif np.isnan(values.shape[0]):
-        values = values.copy().compute_chunk_sizes()
-    if len(values) != sum(counts):
-        raise ValueError(
-            f"Found inconsistent numbers of samples: X has {sum(counts)} rows and {name} has "
-            f"{len(values)}"
-        )
-    return blocks_of(values.rechunk({0: counts}))
+        values = da.from_array(np.atleast_1d(values), -1, name=False)
+    edges, own = (np.cumsum([0, *row_counts(collection)]).tolist() for collection in (X, values))
+    if edges[-1] != own[-1]:
+        found = f"X has {edges[-1]} rows and {name} has {own[-1]}"
+        raise ValueError(f"Found inconsistent numbers of samples: {found}")
+    blocks, cut = blocks_of(values), dask.delayed(_cut)
+    if edges == own:
+        return blocks
+
+    def between(start: int, stop: int) -> Any:
+        first, last = bisect_right(own, start) - 1, bisect_left(own, stop)
+        cuts = [cut(blocks[n], start - own[n], stop - own[n]) for n in range(first, last)]
+        return dask.delayed(np.concatenate)(cuts) if start < stop else None
+
+    return list(starmap(between, pairwise(edges)))
+
+
+def _cut(block: Any, start: int, stop: int) -> np.ndarray:
+    return np.asarray(block)[max(start, 0) : stop]
 
 
 def _as_read(block: Any) -> Any:
@@ -112,7 +121,7 @@ def _reduced(join: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
     while len(parts) > FAN_IN:
         groups = (parts[start : start + FAN_IN] for start in range(0, len(parts), FAN_IN))
         parts = [dask.delayed(_combine)(join, *group) for group in groups]
-    return _combine(join, *dask.compute(*parts))
+    return _combine(join, *dask.compute(*parts, optimize_graph=False))
 
 
 class Cluster(Far):
