@@ -1,0 +1,33 @@
+"""Every build of the kernels that this processor can run passes the numerical tests."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gdfast.kernels import ISA, SUPPORTED
+
+# Between them these reach every kernel.
+SELECTION = [
+    "test_textbook.py",
+    "test_cases.py",
+    "test_optimum.py::test_each_solver_is_reached",
+    "test_optimum.py::test_l1_gives_exact_zeros",
+    "test_optimum.py::test_objective_is_the_documented_formula",
+    "test_streams.py::test_a_class_appears_mid_stream",
+]
+
+
+@pytest.mark.parametrize("isa", [isa for isa in SUPPORTED if isa != ISA])
+def test_another_instruction_set(isa):
+    script = (
+        f"import gdfast.kernels, pytest; assert gdfast.kernels.ISA == {isa!r}; "
+        "raise SystemExit(pytest.main())"
+    )
+    tests = [str(Path(__file__).parent / name) for name in SELECTION]
+    command = [sys.executable, "-c", script, "-q", "-p", "no:cacheprovider", *tests]
+    environment = os.environ | {"GDFAST_ISA": isa}
+    run = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr

@@ -1,0 +1,286 @@
+"""learning_rate="auto" reaches the minimum that an independent solver finds, and says so truly."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from draws import (
+    FAMILIES,
+    LOSSES,
+    classifier,
+    documents,
+    draw,
+    draw_tall,
+    draw_text,
+    estimator,
+    plain,
+    regressor,
+    targets,
+)
+from exact import KINKED, Problem, model_of
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import linprog, nnls
+from sklearn import linear_model
+from sklearn.model_selection import train_test_split
+
+from gdfast import ConvergenceWarning
+
+families = pytest.mark.parametrize("family", FAMILIES)
+
+
+def check(seed, family, source=draw):
+    """Fit a drawn problem at the defaults, and return the model if it is at the optimum."""
+    drawn = source(seed)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model = drawn.fit(family)
+    gap, allowed = drawn.problem.gap(model), drawn.tol + drawn.problem.rounding(model.coef_.dtype)
+    story = f"gap {gap:.1e} after {model.n_iter_} epochs of {model.solver_} on {drawn}"
+    assert gap <= allowed or not model.converged_, f"false convergence: {story}"
+    assert model.converged_, f"no convergence: {story}"
+    assert not caught, f"{caught[0].message}: {story}"
+    assert gap >= -allowed / 10, f"the reference is not the minimum: {story}"
+    assert not drawn.params.get("positive") or model.coef_.min() >= 0, f"negative: {story}"
+    return model
+
+
+@families
+@pytest.mark.parametrize("seed", range(5 * len(LOSSES)))
+def test_small_problems(seed, family):
+    check(seed, family)
+
+
+@families
+@pytest.mark.parametrize("seed", [0, 2, 5, 6, 9, 12])
+def test_tall_problems(seed, family):
+    check(seed, family, draw_tall)
+
+
+@families
+@pytest.mark.parametrize("seed", range(len(LOSSES)))
+def test_wide_sparse_problems(seed, family):
+    check(seed, family, draw_text)
+
+
+def text(loss, rows=400, columns=3000, seed=0, counts=False, **options):
+    rng = np.random.default_rng(seed)
+    X = documents(rng, rows, columns, counts=counts)
+    return X, targets(rng, X, loss, **options)
+
+
+@pytest.mark.parametrize(
+    ("family", "data", "solver"),
+    [
+        ("GD", plain, "newton"),
+        ("GD", text, "lbfgs"),
+        ("SGD", text, "dual"),
+        ("MBGD", text, "lbfgs"),
+        ("MBGD", partial(plain, rows=12_000), "growing"),
+        ("SGD", partial(plain, rows=12_000), "growing"),
+    ],
+)
+def test_each_solver_is_reached(family, data, solver):
+    X, y = data("log_loss")
+    model = classifier(family, loss="log_loss").fit(X, y)
+    assert solver in model.solver_
+    assert Problem.of(model, X, y).gap(model) <= 1e-4
+
+
+def test_the_reference_agrees_with_a_linear_programme():
+    X, y = plain("quantile", rows=60)
+    model = regressor("GD", loss="quantile", quantile=0.8, penalty="l1", alpha=0.05)
+    ones, rows = np.ones((60, 1)), np.eye(60)
+    costs = np.repeat([0.05, 0, 0.8 / 60, 0.2 / 60], [16, 2, 60, 60])
+    found = linprog(costs, A_eq=np.hstack([X, -X, ones, -ones, rows, -rows]), b_eq=y)
+    assert Problem.of(model, X, y).optimum == pytest.approx(found.fun, rel=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(len(LOSSES)))
+def test_objective_is_the_documented_formula(seed):
+    drawn = draw(seed)
+    model = drawn.fit("GD")
+    expected = pytest.approx(drawn.problem.value(model_of(model)), 1e-6, 1e-9 * drawn.problem.null)
+    assert model.objective(drawn.X, drawn.y, **drawn.extras) == expected
+
+
+@families
+@pytest.mark.parametrize("loss", ["squared_error", "huber", "epsilon_insensitive"])
+def test_classifiers_take_regression_losses(loss, family):
+    X, y = plain("hinge", classes=3)
+    model = classifier(family, loss=loss).fit(X, y)
+    assert Problem.of(model, X, y).gap(model) <= (1e-3 if loss in KINKED else 1e-4)
+
+
+@pytest.mark.parametrize("data", [plain, partial(text, rows=200)], ids=["dense", "text"])
+@pytest.mark.parametrize("loss", ["huber", "quantile", "poisson", "hinge", "log_loss"])
+def test_a_smaller_tol_is_closer(loss, data):
+    X, y = data(loss)
+    make = partial(estimator, loss=loss, penalty="l2", alpha=1e-3, max_iter=10_000)
+    problem = Problem.of(make("GD"), X, y)
+    for family in FAMILIES:
+        for tol in (1e-2, 1e-5) if loss in KINKED else (1e-2, 1e-5, 1e-9):
+            model = make(family, tol=tol).fit(X, y)
+            assert model.converged_, (family, tol)
+            assert problem.gap(model) <= tol, (family, tol)
+
+
+@families
+def test_a_tiny_tol_reaches_rounding(family):
+    X, y = plain("mse")
+    model = regressor(family, penalty=None, tol=1e-15).fit(X, y)
+    expected = np.linalg.lstsq(np.c_[X, np.ones(len(y))], y, rcond=None)[0]
+    assert_allclose(model_of(model)[:, 0], expected, atol=1e-12)
+
+
+@families
+@pytest.mark.parametrize("data", [plain, text])
+def test_a_fit_cut_short_says_so(data, family):
+    X, y = data("hinge")
+    with pytest.warns(ConvergenceWarning, match="gap.*max_iter"):
+        model = classifier(family, loss="hinge", max_iter=1).fit(X, y)
+    assert Problem.of(model, X, y).gap(model) > 1e-3
+    assert (model.converged_, model.n_iter_) == (False, 1)
+
+
+@families
+@pytest.mark.parametrize(("data", "alpha"), [(partial(plain, columns=40), 0.1), (text, 0.005)])
+def test_l1_gives_exact_zeros(data, alpha, family):
+    X, y = data("squared_error")
+    expected = linear_model.Lasso(alpha, tol=1e-12).fit(X, y).coef_
+    params = {"loss": "squared_error", "penalty": "l1", "alpha": alpha, "tol": 1e-9}
+    model = regressor(family, **params).fit(X, y)
+    assert 0 < np.count_nonzero(expected) < X.shape[1] * 0.7
+    assert_array_equal(model.coef_ == 0, expected == 0)
+
+
+@families
+@pytest.mark.parametrize("loss", ["huber", "quantile", "poisson", "hinge", "log_loss"])
+def test_l1_drops_most_idle_columns_at_the_default_tol(loss, family):
+    X, y = plain(loss, columns=30)
+    model = estimator(family, loss, penalty="l1", alpha=0.005 if loss == "huber" else 0.05)
+    idle = abs(Problem.of(model, X, y).solution[:-1, 0]) < 1e-6
+    assert np.mean(model.fit(X, y).coef_.ravel()[idle] == 0) >= 0.8
+
+
+@families
+def test_positive_is_non_negative_least_squares(family):
+    X, y = plain("mse", columns=20)
+    expected = nnls(X, y)[0]
+    model = regressor(family, penalty=None, positive=True, fit_intercept=False, tol=1e-10).fit(X, y)
+    assert_array_equal(model.coef_ == 0, expected == 0)
+    assert_allclose(model.coef_, expected, atol=1e-5)
+
+
+@families
+@pytest.mark.parametrize("loss", ["mse", "quantile", "poisson"])
+def test_several_targets_each_reach_their_own_optimum(loss, family):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 5))
+    y = np.column_stack([targets(rng, X, loss) * unit for unit in (1e-4, 1, 1e4)])
+    model = regressor(family, loss=loss, penalty="l2").fit(X, y)
+    assert (model.coef_.shape, model.predict(X).shape) == ((3, 5), y.shape)
+    for target, coef, intercept in zip(y.T, model.coef_, model.intercept_, strict=True):
+        alone = regressor(family, loss=loss, penalty="l2")
+        alone.coef_, alone.intercept_ = coef, intercept
+        assert Problem.of(alone, X, target).gap(alone) <= (1e-3 if loss in KINKED else 1e-4)
+
+
+@families
+@pytest.mark.parametrize("loss", ["huber", "hinge", "log_loss"])
+def test_a_warm_start_takes_a_fraction_of_the_steps(loss, family):
+    X, y = plain(loss, rows=1000, columns=20, noise=0.1)
+    make = partial(estimator, family, loss, penalty="l2")
+    cold = make(alpha=1.05e-4).fit(X, y)
+    warm = make(alpha=1e-4, warm_start=True).fit(X, y).set_params(alpha=1.05e-4).fit(X, y)
+    assert Problem.of(warm, X, y).gap(warm) <= (1e-3 if loss in KINKED else 1e-4)
+    assert warm.n_iter_ <= cold.n_iter_ * 0.6
+
+
+@families
+@pytest.mark.parametrize("loss", ["mse", "quantile", "poisson", "hinge", "log_loss"])
+def test_a_far_start_does_no_harm(loss, family):
+    X, y = plain(loss)
+    model = estimator(family, loss).fit(X, y, coef_init=np.full(8, 300.0), intercept_init=[-1e3])
+    assert Problem.of(model, X, y).gap(model) <= (1e-3 if loss in KINKED else 1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("counts", [False, True])
+@pytest.mark.parametrize("loss", ["hinge", "log_loss", "modified_huber"])
+def test_five_epochs_on_text_score_as_well_as_scikit_learn(loss, counts):
+    X, y = text(loss, rows=10_000, columns=5000, counts=counts, classes=3, noise=0.2)
+    X, X_new, y, y_new = train_test_split(X, y, test_size=0.5, random_state=0)
+    ours = classifier("SGD", loss=loss, max_iter=5).fit(X, y)
+    theirs = linear_model.SGDClassifier(loss, max_iter=5, random_state=0).fit(X, y)
+    assert ours.score(X_new, y_new) >= theirs.score(X_new, y_new) - 0.01  # sampling error
+
+
+@families
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+@pytest.mark.parametrize("loss", ["squared_error", "log_loss"])
+def test_cv_beats_the_default_alpha_on_few_rows(loss, penalty, family):
+    X, y = plain(loss, rows=3080, columns=60, noise=0.8)
+    few, new = (X[:80], y[:80]), (X[80:], y[80:])
+    make = partial(estimator, family, loss, penalty=penalty)
+    tuned, default = make(alpha="cv").fit(*few), make().fit(*few)
+    unpenalised = Problem.of(make(alpha=0), *new)
+    assert unpenalised.value(model_of(tuned)) < 0.8 * unpenalised.value(model_of(default))
+    assert tuned.alpha == "cv"
+    assert Problem.of(make(alpha=tuned.alpha_), *few).gap(tuned) <= 1e-4
+
+
+def test_cv_reports_the_held_out_loss_of_its_folds():
+    X, y = plain("squared_error", rows=100, columns=30)
+    found = regressor("SGD", alpha="cv").fit(X, y).cv_results_
+    expected = np.zeros(len(found["alpha"]))
+    for fold in np.unique(found["fold"]):
+        held = found["fold"] == fold
+        for k, alpha in enumerate(found["alpha"]):
+            ridge = linear_model.Ridge(alpha * np.sum(~held)).fit(X[~held], y[~held])
+            expected[k] += np.sum((ridge.predict(X[held]) - y[held]) ** 2) / 2 / len(y)
+    assert_allclose(found["loss"], expected, rtol=0.02)
+
+
+def test_cv_follows_the_units_of_the_columns():
+    X, y = plain("squared_error", rows=100, columns=30)
+    small, large = (regressor("SGD", alpha="cv").fit(X * unit, y) for unit in (1e-5, 1e5))
+    assert small.score(X * 1e-5, y) == pytest.approx(large.score(X * 1e5, y), abs=0.02)
+
+
+@pytest.mark.filterwarnings("ignore::gdfast.ConvergenceWarning")
+@families
+@pytest.mark.parametrize(
+    ("data", "params"),
+    [
+        (partial(plain, rows=30_000, columns=40), {"loss": "log_loss"}),
+        (partial(plain, rows=8000, columns=30, classes=4), {"loss": "softmax"}),
+        (partial(plain, rows=8000, columns=30, classes=20), {"loss": "hinge", "eta0": 0.01}),
+        (partial(text, rows=8000, classes=3), {"loss": "hinge"}),
+        (partial(plain, rows=3000, columns=30), {"loss": "log_loss", "alpha": "cv"}),
+    ],
+    ids=["tall", "softmax", "textbook", "text", "cv"],
+)
+def test_threads_never_change_a_result(data, params, family):
+    X, y = data(params["loss"])
+    one, many = (classifier(family, max_iter=4, n_jobs=n, **params).fit(X, y) for n in (1, 3))
+    assert_array_equal(model_of(one), model_of(many))
+    assert_array_equal(one.decision_function(X), many.decision_function(X))
+
+
+def test_a_batch_fit_needs_no_seed():
+    X, y = plain("log_loss", rows=20_000, columns=30)
+    first, second = (classifier("GD", random_state=seed).fit(X, y) for seed in (None, 1))
+    assert_array_equal(model_of(first), model_of(second))
+
+
+@families
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_weight_of_two_is_the_row_twice(form, family):
+    X, y = plain("log_loss", rows=60, classes=3)
+    weights = np.random.default_rng(0).integers(0, 4, 60)
+    make = partial(classifier, family, loss="log_loss", alpha=0.01)
+    weighted = make().fit(form(X), y, sample_weight=weights * 1e6)
+    repeated = make().fit(form(X.repeat(weights, axis=0)), y.repeat(weights))
+    assert_allclose(model_of(weighted), model_of(repeated), atol=1e-7)
