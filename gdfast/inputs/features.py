@@ -6,7 +6,8 @@ import numpy as np
 
 from ..errors import warn
 from ..kernels import native
-from .numbers import as_floats, not_finite, place
+from .numbers import as_floats, is_missing, not_finite, place
+from .sparse import as_scipy, read_sparse
 
 Names = np.ndarray | None
 MOST_COLUMNS = 2**31 - 1
@@ -15,20 +16,21 @@ MOST_COLUMNS = 2**31 - 1
 def read_features(X: Any, name: str = "X") -> tuple[native.Rows, Names]:
     """The rows of X and its column names. Kernels prove the values finite as they read them."""
     rows, names = native.dense_rows(X), None
-    if rows is None and hasattr(X, "tocsr"):
-        rows = _sparse(X, name)
-    elif rows is None:
+    if rows is None:
         labels = None
-        if hasattr(X, "columns") and hasattr(X, "to_numpy"):
+        # Ask the type, because a frame also answers to the names of its columns.
+        if hasattr(type(X), "columns") and hasattr(type(X), "to_numpy"):
             labels = np.asarray(X.columns, object)
-            names, X = _names(labels, name), _frame_values(X, name)
-            if hasattr(X, "tocsr"):
-                return _sparse(X, name), names
+            names = _names(labels, name)
+            X = _polars_values(X, name) if hasattr(type(X), "schema") else _pandas_values(X)
+        if hasattr(type(X), "tocsr"):
+            _require_matrix(X.shape, name)
+            return read_sparse(X, name), names
         array = as_floats(X, name, labels)
         _require_matrix(array.shape, name)
         rows = native.dense_rows(array)
         assert rows is not None
-    if not rows.count or not 0 < rows.columns <= MOST_COLUMNS:
+    elif not rows.count or not 0 < rows.columns <= MOST_COLUMNS:
         _require_matrix((rows.count, rows.columns), name)
     return rows, names
 
@@ -41,7 +43,9 @@ def _require_matrix(shape: tuple[int, ...], name: str) -> None:
         )
     if 0 in shape:
         what = "sample" if shape[0] == 0 else "feature"
-        raise ValueError(f"{name} has 0 {what}(s) (shape={shape}) while a minimum of 1 is required.")
+        raise ValueError(
+            f"{name} has 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
+        )
     if shape[1] > MOST_COLUMNS:
         raise ValueError(f"{name} has {shape[1]} columns; the limit is {MOST_COLUMNS}")
 
@@ -56,76 +60,25 @@ def _names(labels: np.ndarray, name: str) -> Names:
     return labels.copy() if texts else None
 
 
-def _frame_values(frame: Any, name: str) -> Any:
-    if hasattr(frame, "schema"):  # polars would turn a date into a number
-        for label, dtype in frame.schema.items():
-            if dtype.is_temporal():
-                raise ValueError(f"{name} must hold numbers, but column {label!r} is {dtype}")
-        return frame.to_numpy()
+def _polars_values(frame: Any, name: str) -> np.ndarray:
+    """polars would turn a date into a number, and a nested column into several."""
+    for column, dtype in enumerate(frame.dtypes):
+        if not dtype.is_numeric() and dtype.to_python() is not bool:
+            label = frame.columns[column]
+            raise ValueError(f"{name} must hold numbers, but column {label!r} is {dtype}")
+    return frame.to_numpy()
+
+
+def _pandas_values(frame: Any) -> Any:
     if len(frame) > 16:  # looking at the types costs more than converting a few rows
         dtypes = set(frame.dtypes)
-        if all(hasattr(dtype, "fill_value") and dtype.fill_value == 0 for dtype in dtypes):
+        fills = [getattr(dtype, "fill_value", None) for dtype in dtypes]
+        if fills and not any(is_missing(fill) or fill != 0 for fill in fills):
             return frame.sparse.to_coo()
         plain = len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype)
         if not plain and all(dtype.kind in "biuf" for dtype in dtypes):  # or it makes objects
             return frame.to_numpy(np.float64, na_value=np.nan)
     return frame.to_numpy()
-
-
-def _compressed(X: Any, name: str, width: int, count: int) -> native.Rows:
-    """Check the parts of a CSR matrix, or of a CSC matrix as its transpose."""
-    values = np.ascontiguousarray(as_floats(X.data, name))
-    indices, starts = np.asarray(X.indices), np.asarray(X.indptr)
-    if not (
-        values.ndim == indices.ndim == starts.ndim == 1
-        and len(starts) == count + 1
-        and indices.dtype.kind in "iu"
-        and starts.dtype.kind in "iu"
-        and starts[0] == 0
-    ):
-        raise ValueError(f"{name} is a malformed sparse matrix: its parts do not fit its shape")
-    kind = np.int32 if indices.dtype == starts.dtype == np.int32 else np.int64
-    indices, starts = np.require(indices, kind, "CA"), np.require(starts, kind, "CA")
-    rows = native.sparse_rows(values, indices, starts, width)
-    if rows is not None:
-        return rows
-    line, other = ("row", "column") if X.format == "csr" else ("column", "row")
-    broken = (starts[1:] < starts[:-1]) | (starts[1:] > min(len(values), len(indices)))
-    if broken.any():
-        raise ValueError(f"{name}.indptr is out of order or range at {line} {broken.argmax()}")
-    at = ((indices < 0) | (indices >= width)).argmax()
-    where = np.searchsorted(starts, at, "right") - 1
-    raise ValueError(f"{name} has {other} index {indices[at]} out of range in {line} {where}")
-
-
-def _sparse(X: Any, name: str) -> native.Rows:
-    _require_matrix(X.shape, name)
-    count, columns = X.shape
-    if X.format != "csr":  # SciPy's conversions trust the indices too
-        if X.format == "csc":
-            rows = _compressed(X, name, count, columns)
-            X = as_scipy(rows).T
-        try:
-            if X.format == "bsr":
-                X = X.copy()
-                X.check_format()
-            elif X.format == "coo":
-                X = type(X)((as_floats(X.data, name), (X.row, X.col)), shape=X.shape)
-            X = X.tocsr()
-        except ValueError as error:
-            raise ValueError(f"{name} is a malformed sparse matrix: {error}") from None
-    rows = _compressed(X, name, columns, count)
-    if not rows.ordered and native.repeats_a_column(rows):
-        X = as_scipy(rows).copy()
-        X.sum_duplicates()
-        rows = _compressed(X, name, columns, count)
-    return rows
-
-
-def as_scipy(rows: native.Rows) -> Any:
-    from scipy.sparse import csr_matrix
-
-    return csr_matrix((rows.values, rows.indices, rows.starts), (rows.count, rows.columns))
 
 
 def as_matrix(rows: native.Rows) -> Any:

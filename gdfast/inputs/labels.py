@@ -8,12 +8,11 @@ from ..errors import DataConversionWarning, warn
 from .numbers import as_array, finite_doubles, is_missing, require_all, require_rows
 
 Codes = np.ndarray  # each row's place among the classes, as float64 for the kernels
+_MIXED = "mixes text or dates with other labels"
 
 
 def read_labels(y: Any, count: int, name: str = "y") -> np.ndarray:
-    labels = y if type(y) is np.ndarray else as_array(y, name)
-    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and labels.ndim == 1:
-        _require_one_kind(y, set(y), name)  # NumPy has made text of any number or NaN
+    labels = as_array(y, name)
     if labels.ndim == 2 and labels.shape[1] == 1:
         advice = f"Please change the shape of {name} to (n_samples,), for example using ravel()."
         message = f"A column-vector y was passed when a 1d array was expected. {advice}"
@@ -21,6 +20,9 @@ def read_labels(y: Any, count: int, name: str = "y") -> np.ndarray:
         labels = labels[:, 0]
     if labels.shape != (count,):
         require_rows(labels, name, count, 1)
+    if labels.dtype.kind in "US" and isinstance(y, list | tuple):  # a number or NaN is now text
+        given = y if isinstance(y[0], str) else np.asarray(y, object).ravel().tolist()
+        _require_one_kind(given, set(given), name)
     return labels
 
 
@@ -28,26 +30,22 @@ def _require_one_kind(labels: Any, found: set[Any], name: str) -> None:
     if any(map(is_missing, found)):
         row = next(i for i, label in enumerate(labels) if is_missing(label))
         raise ValueError(f"Input {name} contains NaN (a missing label) at row {row}")
-    if len({isinstance(label, str) for label in found}) > 1:
-        raise ValueError(f"Unknown label type: {name} mixes text with other labels")
+    if len(set(map(_kind, found))) > 1:
+        raise ValueError(f"Unknown label type: {name} {_MIXED}")
+
+
+def _kind(label: Any) -> tuple[bool, ...]:
+    """Labels of different kinds cannot be compared, or NumPy would convert one to the other."""
+    return tuple(isinstance(label, kind) for kind in (str, bytes, np.datetime64, np.timedelta64))
 
 
 def find_classes(labels: np.ndarray, name: str = "y") -> tuple[np.ndarray, Codes]:
     """The sorted classes and each row's code, without sorting the rows."""
+    if not len(labels):
+        raise ValueError(f"{name} has no labels")
     kind, whole = labels.dtype.kind, labels
     if kind in "OT":
-        values = labels.tolist()
-        try:
-            found = set(values)
-            _require_one_kind(values, found, name)
-            known = sorted(found)
-        except TypeError as error:
-            raise ValueError(f"Unknown label type in {name}: {error}") from None
-        if np.ndim(known[0]) == 0 and np.array(known).dtype.kind in "biuf":
-            return find_classes(np.array(values), name)
-        code_of = {label: float(code) for code, label in enumerate(known)}
-        codes = np.fromiter(map(code_of.__getitem__, values), float, len(values))
-        return np.fromiter(known, object, len(known)), codes
+        return _classes_of_objects(labels.tolist(), name)
     if kind in "fc":
         whole = finite_doubles(labels, name)
         rule = f"Unknown label type: continuous. {name} must hold classes"
@@ -62,8 +60,11 @@ def find_classes(labels: np.ndarray, name: str = "y") -> tuple[np.ndarray, Codes
             present = np.bincount(places) > 0
             classes = (np.flatnonzero(present) + low).astype(labels.dtype)
             return classes, (np.cumsum(present) - 1.0)[places]
+    if kind == "V":
+        raise ValueError(f"Unknown label type: {name} holds records")
     if kind in "mM":
         require_all(~np.isnat(labels), labels, f"{name} must have no missing label")
+    # A sample holds the common classes, and a search shows which rows it missed.
     classes = np.unique(labels[:: len(labels) // 512 + 1])
     places = np.searchsorted(classes[:-1], labels)
     missed = classes[places] != labels
@@ -71,6 +72,20 @@ def find_classes(labels: np.ndarray, name: str = "y") -> tuple[np.ndarray, Codes
         classes = np.union1d(classes, labels[missed])
         places = np.searchsorted(classes, labels)
     return classes, places.astype(float)
+
+
+def _classes_of_objects(labels: list[Any], name: str) -> tuple[np.ndarray, Codes]:
+    try:
+        found = set(labels)
+        _require_one_kind(labels, found, name)
+        known = sorted(found)
+    except TypeError as error:
+        raise ValueError(f"Unknown label type in {name}: {error}") from None
+    if np.isscalar(known[0]) and np.array(known).dtype.kind in "biuf":
+        return find_classes(np.array(labels), name)
+    code_of = {label: float(code) for code, label in enumerate(known)}
+    codes = np.fromiter(map(code_of.__getitem__, labels), float, len(labels))
+    return np.fromiter(known, object, len(known)), codes
 
 
 def codes_among(labels: np.ndarray, code_of: dict[Any, float], name: str = "y") -> Codes:
@@ -86,9 +101,12 @@ def codes_among(labels: np.ndarray, code_of: dict[Any, float], name: str = "y") 
 
 
 def merged_classes(*groups: np.ndarray) -> np.ndarray:
-    if len({isinstance(group[0], str) for group in groups}) > 1:
-        raise ValueError("Unknown label type: y mixes text with other labels")
-    return np.unique(np.concatenate(groups))
+    if len({_kind(group[0]) for group in groups}) > 1:
+        raise ValueError(f"Unknown label type: y {_MIXED}")
+    try:
+        return np.unique(np.concatenate(groups))
+    except TypeError as error:
+        raise ValueError(f"Unknown label type in y: {error}") from None
 
 
 def class_weights(choice: Any, classes: np.ndarray, totals: Any) -> np.ndarray | None:

@@ -7,6 +7,7 @@ import numpy as np
 from ..kernels import native
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_PLAIN = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
 
 
 def place(index: Any, names: Any = None) -> str:
@@ -18,14 +19,17 @@ def place(index: Any, names: Any = None) -> str:
 
 def is_missing(value: Any) -> bool:
     """None, NaN, NaT, or pandas.NA, whose comparisons have no truth value."""
-    return value is None or (value == value) is not True and (value == value) is not np.True_
+    same = value == value
+    return value is None or (same is not True and same is not np.True_)
 
 
 def as_array(values: Any, name: str) -> np.ndarray:
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        first = np.argwhere(np.atleast_1d(values.mask))[0]
+    if type(values) is np.ndarray:
+        return values
+    if isinstance(values, np.ndarray) and not values.dtype.names and np.ma.is_masked(values):
+        first = np.argwhere(np.atleast_1d(np.ma.getmask(values)))[0]
         raise ValueError(f"{name} has a masked entry at {place(first)}")
-    if hasattr(values, "tocsr"):
+    if hasattr(type(values), "tocsr"):
         raise TypeError(f"{name} must be dense, not a sparse matrix")
     try:
         return np.asarray(values)
@@ -46,8 +50,12 @@ def as_floats(values: Any, name: str, names: Any = None) -> np.ndarray:
         raise ValueError(f"Complex data not supported: {name} has dtype {array.dtype}")
     if kind not in "OUST":
         raise ValueError(f"{name} must hold numbers, not {array.dtype}")
-    array = np.atleast_1d(array if kind == "O" else np.asarray(values, object))
-    if set(map(type, array.flat)) <= {float, int, bool}:
+    objects = array if kind == "O" else np.asarray(values, object)  # text has swallowed the numbers
+    return _objects_as_floats(np.atleast_1d(objects), name, names)
+
+
+def _objects_as_floats(array: np.ndarray, name: str, names: Any) -> np.ndarray:
+    if set(map(type, array.flat)) <= _PLAIN:
         try:
             return array.astype(np.float64)
         except OverflowError:
@@ -57,6 +65,8 @@ def as_floats(values: Any, name: str, names: Any = None) -> np.ndarray:
         try:
             if isinstance(value, str | bytes):
                 raise ValueError(f"it is the text {value!r:.60}")
+            if isinstance(value, np.complexfloating | np.datetime64 | np.timedelta64):
+                raise ValueError(f"it is {value!r}")  # float() would take these
             floats[index] = np.nan if is_missing(value) and np.ndim(value) == 0 else float(value)
         except (TypeError, ValueError, OverflowError) as error:
             problem = TypeError if isinstance(error, TypeError) else ValueError
