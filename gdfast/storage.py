@@ -6,6 +6,7 @@ little-endian integers of 4, 8 and 4 bytes; a JSON header; and the arrays' bytes
 
 import json
 import os
+import re
 import struct
 import zlib
 from collections.abc import Mapping
@@ -16,19 +17,20 @@ from typing import Any
 
 import numpy as np
 
-from .estimators import batch, minibatch, stochastic
+from .estimators.batch import GDClassifier, GDRegressor
+from .estimators.minibatch import MBGDClassifier, MBGDRegressor
 from .estimators.resolve import settings_of
+from .estimators.stochastic import SGDClassifier, SGDOneClassSVM, SGDRegressor
 from .estimators.stored import FORMAT, Stored
 
 MAGIC = b"\x89gdfast\n"
 PREFIX = struct.Struct("<IQI")
-CLASSES: dict[str, Any] = {
-    cls.__name__: cls
-    for module in (batch, minibatch, stochastic)
-    for cls in vars(module).values()
-    if isinstance(cls, type) and cls.__module__ == "gdfast"
-}
+REGRESSORS = (GDRegressor, SGDRegressor, MBGDRegressor)
+CLASSIFIERS = (GDClassifier, SGDClassifier, MBGDClassifier)
+CLASSES: dict[str, Any] = {cls.__name__: cls for cls in (*REGRESSORS, *CLASSIFIERS, SGDOneClassSVM)}
+DTYPE = re.compile(r"[<>|][biufUSMm][1-9]\d*(\[\w+\])?")
 BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 def _encoded(value: Any, arrays: list[bytes]) -> Any:
@@ -37,13 +39,15 @@ def _encoded(value: Any, arrays: list[bytes]) -> Any:
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return [_encoded(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": _encoded(list(value), arrays)}
     if isinstance(value, Mapping):
-        return {"dict": _encoded(list(value.items()), arrays)}
-    if isinstance(value, np.ndarray) and value.dtype.hasobject:
+        return {"dict": _encoded(list(map(list, value.items())), arrays)}
+    if isinstance(value, np.ndarray) and value.dtype.hasobject and value.ndim == 1:
         return {"objects": _encoded(value.tolist(), arrays)}
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and DTYPE.fullmatch(value.dtype.str):
         arrays.append(value.tobytes())
         return {"array": [value.dtype.str, value.shape]}
     if isinstance(value, np.random.RandomState):
@@ -54,6 +58,8 @@ def _encoded(value: Any, arrays: list[bytes]) -> Any:
 
 
 class _Decoder:
+    """Undoes `_encoded`, taking each array from the bytes that are left."""
+
     def __init__(self, data: memoryview) -> None:
         self.rest = data
 
@@ -64,39 +70,58 @@ class _Decoder:
             return value
         ((tag, content),) = value.items()
         if tag == "array":
-            return self.array(np.dtype(str(content[0])), content[1])
+            return self.array(*content)
         content = self(content)
         if tag == "dict":
             return dict(content)
+        if tag == "tuple":
+            return tuple(content)
         if tag == "objects":
             return np.fromiter(content, object, len(content))
-        if tag not in ("RandomState", "Generator") or content["bit_generator"] not in BIT_GENERATORS:
-            raise ValueError(f"unknown content {tag!r}")
-        bits = getattr(np.random, content["bit_generator"])()
-        if tag == "Generator":
-            bits.state = content
-            return np.random.Generator(bits)
-        generator = np.random.RandomState(bits)
-        generator.set_state(content)
-        return generator
+        if tag in ("RandomState", "Generator"):
+            return _generator(tag, content)
+        raise ValueError(f"it has the unknown tag {tag!r}")
 
-    def array(self, dtype: np.dtype, shape: list[int]) -> np.ndarray:
-        if dtype.kind not in "biufUSMm" or not all(type(n) is int and n >= 0 for n in shape):
+    def array(self, code: str, shape: list[int]) -> np.ndarray:
+        if not DTYPE.fullmatch(code) or not all(type(n) is int and n >= 0 for n in shape):
             raise ValueError("it describes an impossible array")
+        dtype = np.dtype(code)
         size = prod(shape) * dtype.itemsize
-        if size > len(self.rest) or not dtype.itemsize or (not size and max(shape) > 2**16):
+        if size > len(self.rest) or (not size and max(shape) > 2**16):
             raise ValueError(f"it claims an array of shape {shape}, more than the file holds")
         data, self.rest = self.rest[:size], self.rest[size:]
         return np.frombuffer(data, dtype).reshape(shape).astype(dtype.newbyteorder("="))
+
+
+def _generator(tag: str, state: dict[str, Any]) -> Any:
+    # NumPy reads at these two positions without checking them.
+    inside = 0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4
+    if state["bit_generator"] not in BIT_GENERATORS or not inside:
+        raise ValueError("it describes an impossible random generator")
+    bits = getattr(np.random, state["bit_generator"])()
+    if tag == "Generator":
+        bits.state = state
+        return np.random.Generator(bits)
+    generator = np.random.RandomState(bits)
+    generator.set_state(state)
+    return generator
+
+
+def _is_data(cls: Any, name: str) -> bool:
+    """Whether a file may set this attribute: not a private one, a method or a constant."""
+    declared = name in cls._defaults or name in ("coef_", "intercept_")
+    return declared or not (name.startswith("_") or hasattr(cls, name))
 
 
 def save(model: Stored, path: str | os.PathLike[str]) -> None:
     """Write a model to a file, which is either wholly replaced or left as it was."""
     if CLASSES.get(type(model).__name__) is not type(model):
         raise TypeError(f"save stores gdfast's own estimators, not a {type(model).__name__}")
-    settings_of(model)
+    settings_of(model)  # what load would refuse is never written
+    model._check_stored()
     state = model.__getstate__()
-    state["attributes"].pop("_metadata_request", None)  # scikit-learn's, and no part of the model
+    attributes = state["attributes"].items()
+    state["attributes"] = {name: value for name, value in attributes if _is_data(type(model), name)}
     arrays: list[bytes] = []
     content = {"class": type(model).__name__, "state": _encoded(state, arrays)}
     header = json.dumps(content | {"bytes": sum(map(len, arrays))}).encode()
@@ -138,17 +163,14 @@ def load(path: str | os.PathLike[str]) -> Any:
             raise ValueError("it is truncated")
         if zlib.crc32(body) != checksum:
             raise ValueError("its checksum is wrong")
-        model = CLASSES[header["class"]]()
+        cls = CLASSES[header["class"]]
         state = _Decoder(body[length:])(header["state"])
-        if shadowed := [name for name in state["attributes"] if _is_code(model, name)]:
+        if shadowed := [name for name in state["attributes"] if not _is_data(cls, name)]:
             raise ValueError(f"it would replace {shadowed}")
+        model = cls()
         model.__setstate__(state)
         settings_of(model)
         model._check_stored()
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
+    except DAMAGE as error:
         raise ValueError(f"{path} is a damaged gdfast model file: {error}") from error
     return model
-
-
-def _is_code(model: Stored, name: str) -> bool:
-    return name.startswith("_") or callable(getattr(type(model), name, None))

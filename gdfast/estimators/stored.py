@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.examples import Encoding
+from ..inputs.examples import LABELS, Encoding
+from ..inputs.features import read_features
+from ..inputs.numbers import as_floats
 from ..solvers.settings import Settings
 from ..solvers.stream import Stream
 from ..solvers.textbook import Textbook
@@ -47,7 +49,7 @@ class Stored(Streaming):
 
             *parts, shape = state["sparse_coef"]
             own["coef_"] = csr_matrix(tuple(parts), tuple(shape))
-            own["coef_"].check_format()
+            read_features(own["coef_"], "coef_")  # SciPy trusts the indices
         if "encoding" in state:
             own["_encoding"] = Encoding(**state["encoding"])
         if "learner" in state:
@@ -56,18 +58,28 @@ class Stored(Streaming):
             own["_learner"] = LEARNERS[learner["kind"]](settings, learner["state"])
 
     def _check_stored(self) -> None:
-        """Refuse a file whose parts do not belong together."""
+        """Refuse a model whose parts do not belong together."""
         if not self.__sklearn_is_fitted__():
             return
-        encoding, coef = self._encoding, vars(self).get("coef_")
-        shapes = {(self.n_features_in_ + 1, encoding.outputs)}
-        if coef is not None:
-            shapes.add((coef.shape[-1] + 1, len(self.intercept_)))
-            shapes.add((coef.shape[-1] + 1, coef.shape[0] if coef.ndim > 1 else 1))
-        if self._learner is not None:
-            shapes.add(self._learner.coefficients().shape)
-        if len(shapes) > 1:
-            raise ValueError(f"its parts have different shapes: {sorted(shapes)}")
+        own, learner = vars(self), self._learner
+        models = [] if learner is None else [learner.coefficients().shape]
+        if "coef_" in own:
+            coef = self.coef_ if hasattr(self.coef_, "tocsr") else as_floats(self.coef_, "coef_")
+            outputs, columns = coef.shape if coef.ndim > 1 else (1, len(coef))
+            models.append((columns + 1, outputs))
+        widths, heights = {shape[0] - 1 for shape in models}, {shape[1] for shape in models}
+        if "intercept_" in own or learner is None:
+            heights.add(len(np.atleast_1d(as_floats(self.intercept_, "intercept_"))))
+        if "_encoding" in own:  # a model whose coefficients were set by hand has none
+            widths.add(self.n_features_in_)
+            heights.add(self._encoding.outputs)
+        if "feature_names_in_" in own:
+            widths.add(len(self.feature_names_in_.tolist()))
+        if self._target == LABELS:
+            (classes,) = self.classes_.shape
+            heights.add(classes if classes > 2 or not classes else min(*heights, 2))
+        if len(widths) > 1 or len(heights) > 1:
+            raise ValueError(f"its parts have {widths} columns and {heights} outputs")
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn estimator with the same predictions."""
