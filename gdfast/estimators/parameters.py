@@ -19,10 +19,13 @@ class Kind(NamedTuple):
 
 
 def number(low: float, high: float = inf, ends: str = "[)", whole: bool = False) -> Kind:
-    kinds = (int, Integral) if whole else (float, int, Real)
+    def is_number(value: object) -> bool:
+        if isinstance(value, int):  # but not a bool, nor one that no float can hold
+            return not isinstance(value, bool) and value.bit_length() < 1024
+        return isinstance(value, Integral if whole else (float, Real))
 
     def accepts(value: Any) -> bool:
-        if not isinstance(value, kinds) or isinstance(value, bool):
+        if not is_number(value):
             return False
         at_end = (value == low and ends[0] == "[") or (value == high and ends[1] == "]")
         return bool(low < value < high or at_end)
@@ -47,6 +50,7 @@ WEIGHTS = Kind(
 )
 SCHEDULES = ("auto", "constant", "invscaling", "optimal", "adaptive", "pa1", "pa2")
 OPTIMIZERS = ("plain", "momentum", "nesterov", "adagrad", "rmsprop", "adam")
+TEXTBOOK = " Setting it selects a textbook iteration."
 
 # The losses that `loss` accepts depend on the estimator.
 PARAMETERS: dict[str, tuple[Kind, str]] = {
@@ -87,20 +91,20 @@ PARAMETERS: dict[str, tuple[Kind, str]] = {
         AUTO | COUNT,
         'Rows in a textbook update, 32 by default. Under "auto", rows in the first batch.',
     ),
-    "eta0": (POSITIVE | NONE, "The first step of a schedule, 0.01 by default. Selects the textbook."),
-    "power_t": (NOT_NEGATIVE | NONE, 'The exponent of "invscaling". Selects the textbook.'),
+    "eta0": (POSITIVE | NONE, "The first step of a schedule, 0.01 by default." + TEXTBOOK),
+    "power_t": (NOT_NEGATIVE | NONE, 'The exponent of "invscaling".' + TEXTBOOK),
     "average": (
         FLAG | number(0, whole=True),
-        "Return the mean of the iterates, from this update on. Selects the textbook.",
+        "Return the mean of the iterates, from this update on." + TEXTBOOK,
     ),
-    "optimizer": (one_of(*OPTIMIZERS), "The update formula. Any but the first selects the textbook."),
+    "optimizer": (one_of(*OPTIMIZERS), "The formula of an update." + TEXTBOOK),
     "coef_gradient": (
         one_of("mean", "sum"),
-        '"sum" does not divide the coefficients\' gradient by the batch size. Selects the textbook.',
+        '"sum" does not divide the coefficients\' gradient by the batch size.' + TEXTBOOK,
     ),
     "sampling": (
         one_of("shuffle", "independent"),
-        '"independent" draws each batch afresh, so an epoch can miss rows. Selects the textbook.',
+        '"independent" draws each batch afresh, so an epoch can miss rows.' + TEXTBOOK,
     ),
     "shuffle": (FLAG, "Whether each epoch visits the rows in a new order."),
     "random_state": (

@@ -11,13 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transf
 from .parameters import PARAMETERS, kind_of
 
 _Class = TypeVar("_Class", bound=type["Estimator"])
-_ROUTED = ("fit", "partial_fit", "predict", "predict_proba", "decision_function", "score")
-
-
-@cache
-def _defaults(cls: type) -> dict[str, Any]:
-    arguments = inspect.signature(cls).parameters.values()
-    return {each.name: each.default for each in arguments if each.kind != each.VAR_KEYWORD}
+_PREDICTING = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+_ROUTED = ("fit", "partial_fit", "score", *_PREDICTING)
 
 
 def _request_setter(method: str) -> Callable[..., Any]:
@@ -46,24 +41,32 @@ class Estimator:
     if TYPE_CHECKING:
         __dataclass_fields__: ClassVar[dict[str, Any]]
 
+    @classmethod
+    @cache
+    def _signature(cls) -> dict[str, Any]:
+        """Arguments and defaults by name. A user's subclass may have its own."""
+        arguments = sorted(inspect.signature(cls).parameters.values(), key=attrgetter("name"))
+        return {each.name: each.default for each in arguments if each.kind != each.VAR_KEYWORD}
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments."""
-        return {name: getattr(self, name) for name in sorted(_defaults(type(self)))}  # type: ignore[arg-type]
+        return {name: getattr(self, name) for name in self._signature()}
 
     def set_params(self, **params: Any) -> Self:
         """Change some of the constructor's arguments."""
-        known = sorted(self.get_params())
+        known = list(self.get_params())
         for name in params:
             if name not in known:
                 raise ValueError(
-                    f"Invalid parameter {name!r} for estimator {self}. Valid parameters are: {known}."
+                    f"Invalid parameter {name!r} for estimator {self}. "
+                    f"Valid parameters are: {known}."
                 )
         vars(self).update(params)
         return self
 
     def __repr__(self) -> str:
         shown = {name: repr(value) for name, value in self.get_params().items()}
-        defaults = _defaults(type(self))  # type: ignore[arg-type]
+        defaults = self._signature()
         changed = [f"{name}={text}" for name, text in shown.items() if text != repr(defaults[name])]
         return f"{type(self).__name__}({', '.join(changed)})"
 
@@ -89,14 +92,15 @@ class Estimator:
     set_partial_fit_request = _request_setter("partial_fit")
     set_predict_request = _request_setter("predict")
     set_predict_proba_request = _request_setter("predict_proba")
+    set_predict_log_proba_request = _request_setter("predict_log_proba")
     set_decision_function_request = _request_setter("decision_function")
     set_score_request = _request_setter("score")
 
 
 @dataclass_transform(eq_default=False)
 def estimator(cls: _Class) -> _Class:
-    """Give a public estimator its constructor, and the part of its help that lists the arguments."""
-    cls = dataclasses.dataclass(eq=False, repr=False, match_args=False)(cls)
+    """Give a public estimator its constructor, and list the arguments in its help."""
+    dataclasses.dataclass(eq=False, repr=False, match_args=False)(cls)
     fields = sorted(dataclasses.fields(cls), key=attrgetter("kw_only"))
     cls._defaults = {field.name: field.default for field in fields}
     cls._arguments = attrgetter(*cls._defaults)

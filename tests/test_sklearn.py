@@ -1,0 +1,331 @@
+"""Code written for scikit-learn runs after a change of import."""
+
+import _thread
+import inspect
+import multiprocessing
+import pickle
+import pydoc
+import subprocess
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import ensemble, exceptions, linear_model
+from sklearn.base import clone, is_classifier, is_outlier_detector, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.multiclass import OneVsOneClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_html_repr
+from sklearn.utils.estimator_checks import check_estimator
+
+import gdfast
+
+REGRESSORS = [gdfast.GDRegressor, gdfast.SGDRegressor, gdfast.MBGDRegressor]
+CLASSIFIERS = [gdfast.GDClassifier, gdfast.SGDClassifier, gdfast.MBGDClassifier]
+SUPERVISED = REGRESSORS + CLASSIFIERS
+ESTIMATORS = [*SUPERVISED, gdfast.SGDOneClassSVM]
+NAMESAKES = [gdfast.SGDRegressor, gdfast.SGDClassifier, gdfast.SGDOneClassSVM]
+
+# Only the first two columns matter.
+X = np.random.default_rng(0).standard_normal((150, 5))
+VALUES = X[:, 0] - 2 * X[:, 1] + np.random.default_rng(1).normal(0, 0.3, len(X))
+WEIGHTS = np.random.default_rng(2).uniform(0.1, 3, len(X))
+
+every = pytest.mark.parametrize("cls", ESTIMATORS)
+supervised = pytest.mark.parametrize("cls", SUPERVISED)
+namesakes = pytest.mark.parametrize("cls", NAMESAKES)
+
+
+def target(cls):
+    return (VALUES > 0).astype(int) if cls in CLASSIFIERS else VALUES
+
+
+def public(thing):
+    return {name for name in dir(thing) if not name.startswith("_") and hasattr(thing, name)}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@every
+def test_check_estimator(cls):
+    results = check_estimator(cls(), on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    if cls is gdfast.SGDOneClassSVM:  # a textbook iteration takes one step for a row of any weight
+        for kind in ("dense", "sparse"):
+            failed.pop(f"check_sample_weight_equivalence_on_{kind}_data")
+    assert len(results) > 40
+    assert not failed
+
+
+@namesakes
+def test_every_argument_of_the_namesake(cls):
+    ours = inspect.signature(cls).parameters
+    theirs = inspect.signature(getattr(linear_model, cls.__name__)).parameters
+    differing = {name for name in theirs if ours[name].default != theirs[name].default}
+    assert differing == {"learning_rate", "tol", "eta0", "power_t"}
+    positional = [name for name, each in theirs.items() if each.kind != each.KEYWORD_ONLY]
+    assert [name for name, each in ours.items() if each.kind != each.KEYWORD_ONLY] == positional
+
+
+@pytest.mark.parametrize(
+    ("cls", "arguments"),
+    [*((cls, {}) for cls in NAMESAKES), (gdfast.SGDClassifier, {"loss": "log_loss"})],
+)
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_every_method_and_attribute_of_the_namesake(cls, arguments, method):
+    ours, theirs = cls(**arguments), getattr(linear_model, cls.__name__)(**arguments)
+    extras = {"classes": [0, 1]} if cls in CLASSIFIERS and method == "partial_fit" else {}
+    for model in (ours, theirs):
+        getattr(model.set_params(random_state=0), method)(X, target(cls), **extras)
+    names = public(theirs) - {"loss_functions"}  # an undocumented table of its compiled classes
+    constants = set(vars(clone(theirs))) - set(theirs.get_params())  # of its shared base class
+    names -= constants
+    assert names - public(ours) == set()
+    for name in names:
+        mine, other = getattr(ours, name), getattr(theirs, name)
+        if name.endswith("_"):
+            assert np.shape(mine) == np.shape(other), name
+        elif callable(other) and not name.endswith("_request"):
+            given = inspect.signature(other).parameters.values()
+            wanted = [each.name for each in given if each.kind != each.VAR_KEYWORD]
+            assert list(inspect.signature(mine).parameters)[: len(wanted)] == wanted, name
+
+
+@every
+def test_clone_keeps_the_arguments_and_drops_the_fit(cls):
+    model = cls(max_iter=500, random_state=3).fit(X, target(cls))
+    twin = clone(model)
+    assert twin.get_params() == model.get_params()
+    assert not hasattr(twin, "coef_")
+    kinds = is_regressor(twin), is_classifier(twin), is_outlier_detector(twin)
+    assert kinds == (cls in REGRESSORS, cls in CLASSIFIERS, cls not in SUPERVISED)
+
+
+def test_a_subclass_may_have_its_own_arguments():
+    class Lasso(gdfast.SGDRegressor):
+        def __init__(self, strength=1.0):
+            super().__init__(penalty="l1", alpha=strength)
+            self.strength = strength
+
+    model = clone(Lasso(0.5)).fit(X, VALUES)
+    assert repr(model) == "Lasso(strength=0.5)"
+    assert np.flatnonzero(model.coef_).tolist() == [0, 1]
+
+
+@every
+def test_pipeline(cls):
+    pipeline = make_pipeline(StandardScaler(), cls(random_state=0)).fit(X, target(cls))
+    scaled = StandardScaler().fit_transform(X)
+    alone = cls(random_state=0).fit(scaled, target(cls))
+    assert_array_equal(pipeline.predict(X), alone.predict(scaled))
+    assert f"{cls.__name__}(random_state=0)" in repr(pipeline)
+    assert cls.__name__ in estimator_html_repr(pipeline)
+
+
+@supervised
+def test_model_selection(cls):
+    model = cls(penalty="l1", random_state=0)
+    search = GridSearchCV(model, {"alpha": [100, 0.01]}, cv=3, error_score="raise")
+    assert search.fit(X, target(cls)).best_params_ == {"alpha": 0.01}
+    assert cross_val_score(model, X, target(cls), cv=3).min() > 0.85
+
+
+@supervised
+def test_ensembles(cls):
+    kind, model = "Classifier" if cls in CLASSIFIERS else "Regressor", cls(random_state=0)
+    bagging = getattr(ensemble, f"Bagging{kind}")(model, 3, random_state=0)
+    stacking = getattr(ensemble, f"Stacking{kind}")([("one", model)], model, cv=3)
+    for whole in (bagging, stacking):
+        assert whole.fit(X, target(cls), sample_weight=WEIGHTS).score(X, target(cls)) > 0.85
+
+
+@pytest.mark.parametrize("cls", CLASSIFIERS)
+@pytest.mark.parametrize("wrapper", [CalibratedClassifierCV, OneVsOneClassifier])
+def test_wrappers_of_classifiers(cls, wrapper):
+    y = np.digitize(VALUES, [-1, 1])
+    assert wrapper(cls(random_state=0)).fit(X, y).score(X, y) > 0.7
+
+
+@supervised
+def test_feature_selection(cls):
+    model = cls(random_state=0)
+    for selector in (RFE(model, n_features_to_select=2), SelectFromModel(model)):
+        assert selector.fit(X, target(cls)).get_support(indices=True).tolist() == [0, 1]
+
+
+@supervised
+def test_metadata_routing(cls):
+    y, (train, test) = target(cls), next(KFold(3).split(X))
+    given = {"cv": [(train, test)], "params": {"w": WEIGHTS}, "error_score": "raise"}
+    with pytest.raises(RuntimeError, match="enable_metadata_routing"):
+        cls().set_fit_request(sample_weight=True)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = cls(random_state=0).set_fit_request(sample_weight="w")
+        (routed,) = cross_val_score(model.set_score_request(sample_weight="w"), X, y, **given)
+        with pytest.raises(exceptions.UnsetMetadataPassedError):
+            make_pipeline(cls()).fit(X, y, sample_weight=WEIGHTS)
+        with pytest.raises(TypeError, match="colour"):
+            model.set_fit_request(colour=True)
+    twin = pickle.loads(pickle.dumps(model))
+    assert twin.get_metadata_routing().fit.requests["sample_weight"] == "w"
+    model.fit(X[train], y[train], sample_weight=WEIGHTS[train])
+    assert routed == model.score(X[test], y[test], WEIGHTS[test])
+
+
+def test_offsets_are_routed_through_a_pipeline():
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = gdfast.GDRegressor().set_fit_request(offset=True).set_predict_request(offset=True)
+        pipeline = make_pipeline(StandardScaler(), model).fit(X, X[:, 0] + WEIGHTS, offset=WEIGHTS)
+        assert_allclose(pipeline.predict(X, offset=WEIGHTS), X[:, 0] + WEIGHTS, atol=1e-6)
+
+
+@every
+@pytest.mark.parametrize("error", [gdfast.NotFittedError, exceptions.NotFittedError])
+def test_either_not_fitted_error_is_caught(cls, error):
+    for call in (lambda: cls().predict(X), lambda: cls().objective(X, target(cls)), cls().sparsify):
+        with pytest.raises(error) as caught:
+            call()
+        assert isinstance(pickle.loads(pickle.dumps(caught.value)), error)
+
+
+@every
+@pytest.mark.parametrize("category", [gdfast.ConvergenceWarning, exceptions.ConvergenceWarning])
+def test_either_convergence_warning_is_filtered(cls, category):
+    model = cls(eta0=0.001, max_iter=1)
+    with pytest.warns(category) as caught:
+        model.fit(X, target(cls))
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        warnings.simplefilter("ignore", category)
+        assert not model.fit(X, target(cls)).converged_
+
+
+def test_repr_shows_only_what_was_changed():
+    assert [repr(cls()) for cls in ESTIMATORS] == [f"{cls.__name__}()" for cls in ESTIMATORS]
+    model = gdfast.MBGDRegressor(32, 0.01, alpha=0.0001, penalty="l1")
+    assert repr(model) == "MBGDRegressor(batch_size=32, learning_rate=0.01, penalty='l1')"
+
+
+@every
+def test_help_gives_every_argument_a_type_and_a_meaning(cls):
+    lines = [line.strip(" |") for line in pydoc.plain(pydoc.render_doc(cls)).splitlines()]
+    for name, argument in inspect.signature(cls).parameters.items():
+        (at,) = (i for i, line in enumerate(lines) if line.startswith(f"{name} : "))
+        assert lines[at].endswith(f"default={argument.default!r}")
+        assert len(lines[at + 1].split()) > 2
+        assert argument.annotation is not argument.empty
+    methods = [getattr(cls(), name) for name in public(cls())]
+    assert all(inspect.getdoc(method) for method in methods if callable(method))
+
+
+@every
+def test_every_argument_refuses_nonsense(cls):
+    for name in cls().get_params():
+        for value in ("nonsense", np.nan, -np.inf, np.inf, [1], np.ones(2)):
+            model = cls(**{name: value})
+            for call in (model.fit, model.partial_fit):
+                with pytest.raises(ValueError, match=f"'{name}' parameter of {cls.__name__} must"):
+                    call(X, target(cls))
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("alpha", [0, np.float32(0.1), "cv"], [-0.1, None, True, 10**400]),
+        ("l1_ratio", [0, 1, None], [1.01]),
+        ("max_iter", [np.int32(900)], [0, 900.0, None]),
+        ("learning_rate", [0.01, "invscaling"], [0, None]),
+        ("power", [-1, 0, 1, 3], [0.5]),
+        ("quantile", [0.1], [0, 1]),
+        ("n_jobs", [-1, 3, None], [0, 1.5]),
+        ("random_state", [2**64 - 1, np.random.RandomState(0)], [-1, 2**64]),
+        ("shuffle", [np.False_], [1]),
+        ("loss", ["huber"], ["hinge"]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::gdfast.ConvergenceWarning")
+def test_the_ends_of_ranges(name, good, bad):
+    for value in good:
+        assert gdfast.SGDRegressor(**{name: value}).fit(X, VALUES).score(X, VALUES) > 0.9
+    for value in bad:
+        with pytest.raises(ValueError, match=name):
+            gdfast.SGDRegressor(**{name: value}).fit(X, VALUES)
+
+
+def test_arguments_changed_mid_stream_are_checked():
+    model = gdfast.SGDRegressor().partial_fit(X, VALUES)
+    with pytest.raises(ValueError, match="'alpha' parameter"):
+        model.set_params(alpha=-1).partial_fit(X, VALUES)
+
+
+def test_set_params_refuses_an_unknown_name_and_changes_nothing():
+    model = gdfast.SGDRegressor()
+    with pytest.raises(ValueError, match="Invalid parameter 'alhpa'"):
+        model.set_params(max_iter=5, alhpa=1)
+    assert repr(model) == "SGDRegressor()"
+
+
+def test_a_fit_imports_nothing_but_numpy():
+    script = """if True:
+        import sys, numpy.random
+        before = set(sys.modules)
+        import gdfast
+        X, y = numpy.random.default_rng(0).random((30, 3)), [0, 1, 2] * 10
+        for name in sys.argv[1:]:
+            for rate in ("auto", 0.01):
+                getattr(gdfast, name)(learning_rate=rate).fit(X, y).partial_fit(X, y).predict(X)
+        new = {name for name in set(sys.modules) - before if hasattr(sys.modules[name], "__file__")}
+        print(*{name.split(".")[0] for name in new} - sys.stdlib_module_names - {"numpy"})
+    """
+    command = [sys.executable, "-c", script, *(cls.__name__ for cls in ESTIMATORS)]
+    folder = Path(gdfast.__file__).parents[1]
+    assert subprocess.check_output(command, cwd=folder, text=True).split() == ["gdfast"]
+
+
+LARGE = np.random.default_rng(0).standard_normal((40_000, 50))  # enough to be shared among threads
+SIGNS = np.sign(LARGE[:, 0] + np.random.default_rng(1).standard_normal(len(LARGE)))
+
+
+def threaded_fit(cls):
+    return cls(random_state=0, n_jobs=2).fit(LARGE, SIGNS).predict(LARGE)
+
+
+def test_fits_from_several_threads():
+    expected = [threaded_fit(cls) for cls in ESTIMATORS]
+    with ThreadPoolExecutor(4) as pool:
+        assert_array_equal(list(pool.map(threaded_fit, 2 * ESTIMATORS)), 2 * expected)
+
+
+def test_one_model_predicts_from_several_threads():
+    model = gdfast.GDClassifier(n_jobs=2).partial_fit(LARGE[:2000], SIGNS[:2000])
+    with ThreadPoolExecutor(4) as pool:
+        assert_array_equal(list(pool.map(model.predict, [LARGE] * 8)), [model.predict(LARGE)] * 8)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fit_in_a_forked_worker():
+    expected = threaded_fit(gdfast.GDClassifier)  # the child inherits a pool with no threads
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        found = pool.apply_async(threaded_fit, [gdfast.GDClassifier]).get(60)
+    assert_array_equal(found, expected)
+
+
+@every
+def test_ctrl_c_stops_a_fit_and_changes_nothing(cls):
+    model = cls(learning_rate=0.001, epochs=2, random_state=0, n_jobs=2).fit(LARGE, SIGNS)
+    coef, before = model.coef_.copy(), pickle.dumps(model.set_params(epochs=10**9))
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.05, _thread.interrupt_main).start()
+        model.fit(LARGE, SIGNS)
+    assert pickle.dumps(model) == before
+    assert_array_equal(model.set_params(epochs=2).fit(LARGE, SIGNS).coef_, coef)
