@@ -82,6 +82,20 @@ def test_mangled_arguments(cls, rate):
     assert outcomes == {True, False}
 
 
+@pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.parametrize("name", ["X", "y", "sample_weight", "offset"])
+def test_one_extreme_entry(cls, name):
+    for value in (1e-320, 1e-160, 1e19, 1e160, 1e300):
+        given = {"X": X.copy(), "y": Y + 0.0, "sample_weight": Y + 1.0, "offset": Y / 10}
+        given[name].flat[7] = value
+        if cls is gdfast.SGDOneClassSVM:
+            del given["offset"]
+        for method in ("fit", "partial_fit"):
+            model = cls(epochs=5, random_state=0)
+            worked = succeeds(getattr(model, method), **given)
+            assert np.isfinite(model.coef_).all() if worked else not hasattr(model, "coef_")
+
+
 def broken_part(rng, part):
     part = np.array(part)
     if rng.random() < 0.5:

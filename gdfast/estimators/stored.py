@@ -74,9 +74,9 @@ class Stored(Streaming):
             widths.add(self.n_features_in_)
             heights.add(self._encoding.outputs)
         if "feature_names_in_" in own:
-            widths.add(len(self.feature_names_in_.tolist()))
+            widths.add(len(set(self.feature_names_in_.tolist())))  # a repeated name counts once
         if self._target == LABELS:
-            (classes,) = self.classes_.shape
+            (classes,) = own["classes_"].shape
             heights.add(classes if classes > 2 or not classes else min(*heights, 2))
         if len(widths) > 1 or len(heights) > 1:
             raise ValueError(f"its parts have {widths} columns and {heights} outputs")
