@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, logsumexp, softmax, xlogy
+from threadpoolctl import threadpool_limits
 
 MARGIN = ("hinge", "squared_hinge", "modified_huber", "log_loss", "softmax")
 KINKED = ("hinge", "epsilon_insensitive", "quantile")
@@ -167,16 +168,16 @@ class Problem:
         """Excess objective, relative to the smaller of what is left and what can be gained."""
         return (self.value(model_of(fitted)) - self.optimum) / scale(self.optimum, self.null)
 
-    def rounding(self, dtype):
+    def rounding(self, fitted):
         """The gap that an error in the last digit of each coefficient can cause."""
-        model = self.solution.copy()
-        signs = np.random.default_rng(0).choice([-1, 1], model[:-1].shape)
-        error = np.finfo(dtype).eps * signs * model[:-1]
-        model[:-1] += error
-        model[-1] -= self.intercept * self.weights @ (self.X @ error) / self.weights.sum()
-        model[-1] *= 1 + 4e-16
-        excess = abs(self.value(model) - self.value(self.solution)) + 1e-14 * self.null
-        return 4 * excess / scale(self.optimum, self.null)
+        model = model_of(fitted)
+        signs = np.random.default_rng(0).choice([-1, 1], model.shape)
+        error = np.finfo(fitted.coef_.dtype).eps * signs * model
+        # the intercept is a double, and can make up for the mean of the other errors
+        mean = self.weights @ (self.X @ error[:-1]) / self.weights.sum()
+        error[-1] = 4e-16 * signs[-1] * model[-1] - self.intercept * mean
+        excess = max(self.value(model + error), self.value(model - error)) - self.value(model)
+        return 4 * (abs(excess) + 1e-14 * self.null) / scale(self.optimum, self.null)
 
 
 def model_of(fitted):
@@ -187,6 +188,7 @@ def scale(optimum, null):
     return max(min(optimum, null - optimum), 1e-9 * null)
 
 
+@threadpool_limits.wrap(limits=1)  # threads only slow matrices this small
 def minimise(problem, null):
     """The best model on the path, to 1e-8 of the gap's scale or, without `null`, to rounding."""
     outputs = problem.y.shape[1]

@@ -133,7 +133,7 @@ def test_degenerate_columns(loss, kind, make):
     X = DEGENERATE[kind](X)
     model = make(loss, tol="auto").fit(X, y)
     problem = Problem.of(model, X, y)
-    assert problem.gap(model) <= (1e-3 if loss in KINKED else 1e-4) + problem.rounding(float)
+    assert problem.gap(model) <= (1e-3 if loss in KINKED else 1e-4) + problem.rounding(model)
     assert abs(model.coef_).max() < 1e3
 
 

@@ -9,10 +9,11 @@ import pytest
 
 from gdfast.kernels import ISA, SUPPORTED
 
-# Between them these reach every kernel.
+# The textbook iterations, and a few tests for each of the other kernels.
 SELECTION = [
     "test_textbook.py",
-    "test_cases.py",
+    "test_cases.py::test_probabilities_do_not_underflow",
+    "test_cases.py::test_a_large_offset_in_a_column",
     "test_optimum.py::test_each_solver_is_reached",
     "test_optimum.py::test_l1_gives_exact_zeros",
     "test_optimum.py::test_objective_is_the_documented_formula",

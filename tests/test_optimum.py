@@ -36,7 +36,7 @@ def check(seed, family, source=draw):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         model = drawn.fit(family)
-    gap, allowed = drawn.problem.gap(model), drawn.tol + drawn.problem.rounding(model.coef_.dtype)
+    gap, allowed = drawn.problem.gap(model), drawn.tol + drawn.problem.rounding(model)
     story = f"gap {gap:.1e} after {model.n_iter_} epochs of {model.solver_} on {drawn}"
     assert gap <= allowed or not model.converged_, f"false convergence: {story}"
     assert model.converged_, f"no convergence: {story}"
