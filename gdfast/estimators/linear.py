@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..inputs.features import Names, read_features, require_finite, require_same
 from ..inputs.numbers import as_floats, finite_doubles
 from ..kernels import native
 from ..passes.jobs import pass_work
-from ..passes.threads import GRAIN, blocks, run_all
+from ..passes.threads import GRAIN, rounds, run_all
 from .protocol import Estimator
 
 SCORES, EXPONENTIALS, WINNERS, SIGMOIDS, CLIPPED, SHARES = map(int, native.Link)
@@ -149,7 +150,8 @@ class Linear(Estimator):
             return native.predict(rows, coef, intercept, link, offset)
         out = native.blank_results(rows, coef, link)
         fill = partial(native.predict, rows, coef, intercept, link, offset, out)
-        tasks = [partial(fill, *block) for block in blocks(rows.count, work, 2 * coef.size)]
+        edges = rounds(rows.count, work, 2 * coef.size + GRAIN / 8)
+        tasks = [partial(fill, *block) for part in edges for block in pairwise(part)]
         return None if any(part is None for part in run_all(tasks, self.n_jobs)) else out
 
     def _lazily(self, method: str, X: Any, offset: Any) -> Any:

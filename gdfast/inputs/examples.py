@@ -9,7 +9,7 @@ from ..kernels import native
 from ..objective import SOFTMAX, TWEEDIE, Loss
 from .features import Names, as_matrix, read_features
 from .labels import Codes, codes_among, read_labels
-from .numbers import finite_doubles, require_all, require_rows
+from .numbers import as_array, finite_doubles, require_all, require_rows
 
 VALUES, LABELS, NOTHING = "values", "labels", "nothing"  # what an estimator's y holds
 
@@ -46,8 +46,9 @@ def read_values(y: Any, count: int, name: str = "y") -> np.ndarray:
 def read_weights(weights: Any, count: int) -> np.ndarray | None:
     if weights is None:
         return None
+    weights = as_array(weights, "sample_weight")
     values = finite_doubles(weights, "sample_weight")
-    if np.ndim(weights) == 0:
+    if weights.ndim == 0:
         values = np.full(count, values[0])
     values = values[:, 0] if values.shape == (count, 1) else values
     require_rows(values, "sample_weight", count, 1)

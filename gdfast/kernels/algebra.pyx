@@ -43,7 +43,7 @@ def solve_definite(const double[:, ::1] matrix not None, const double[::1] vecto
             lines[i] = factor + i * stride
         for j in range(size):
             count = size - j
-            dot_lines(lines + j, <const char**>lines + j, count, j, lines[j], sums)
+            dot_lines(lines + j, <const char**>lines + j, count, j, lines[j], sums, 0)
             pivot = matrix[j, j] - sums[0]
             if matrix[j, j] != 0 or vector[j] != 0:
                 definite = pivot > least * matrix[j, j] > 0

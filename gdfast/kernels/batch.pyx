@@ -5,7 +5,9 @@ cpdef enum Detail:
 
 
 cdef inline const double* address(const double[::1] values) noexcept:
-    return NULL if values is None else &values[0]
+    if values is None:
+        return NULL
+    return &values[0]
 
 
 cdef int check_model(const double[:, ::1] model, Examples examples) except -1:
@@ -36,60 +38,106 @@ cdef inline void add_halo(Formula f, Py_ssize_t size, input scores, input target
         curvatures[i] = larger(curvatures[i], height * f.steepness / (away * away))
 
 
-def evaluate(Examples examples not None, Loss loss not None, const double[:, ::1] model not None,
-             Detail detail, Py_ssize_t start, Py_ssize_t stop, Order order=None,
-             const double[::1] shift=None, double softness=0, double halo=0,
-             double halo_width=1, Gram gram=None, double[:, ::1] scores=None):
-    """Weighted sums over rows start to stop of the order; the model's last row is the intercept.
+@cython.final
+cdef class Evaluation(LossTile):
+    """One block's share of `evaluate`."""
 
-    Returns (totals, sums). totals: the loss; the loss at this softness; the part of the loss that
-    the softened slopes cannot account for; a number that is 0 if all scores were finite; a
-    spare; and whether `gram` skipped rows. sums stacks, as far as `detail` asks, the gradient and each column's first and second moment under
-    the curvature. `gram` gains the curvature matrix, and `scores` receives the scores.
+    cdef const double* model
+    cdef double* sums
+    cdef double* kept_scores
+    cdef Gram gram
+    cdef Formula formula, soft
+    cdef Detail detail
+    cdef double halo, halo_width, exact, value, squares
+
+    cdef void run(self) noexcept nogil:
+        cdef Py_ssize_t i, size, width = self.width, layer = (self.columns + 1) * width
+        cdef bint smoothed = (self.formula.family == PIECEWISE
+                              and self.soft.softness > self.formula.softness)
+        cdef double exact, value
+        memset(self.sums, 0, layers(self.detail) * layer * sizeof(double))
+        while self.next(self.stop):
+            size = self.count * width
+            self.predict(self.model, self.model + layer - width, 1)
+            exact = value = self.assess(self.formula, self.scores)
+            if smoothed:
+                value = self.assess(self.soft, self.scores)
+                for i in range(size):
+                    self.values[i] = self.slopes[i] / larger(self.weights[i], 1e-300)
+                self.squares += inner(self.values, self.slopes, size)
+            self.exact, self.value = self.exact + exact, self.value + value
+            if self.detail >= GRADIENT:
+                self.gather(self.slopes, self.sums, False)
+            if self.halo > 0:
+                add_halo(self.soft, size, self.scores, self.targets, self.curvatures, self.halo,
+                         1 / self.halo_width)
+            if self.gram is not None:
+                self.gram.add_tile(self)
+            if self.detail == DIAGONAL:
+                gather_diagonal(self, self.formula, self.sums + layer, self.sums + 2 * layer)
+            if self.kept_scores != NULL:
+                memcpy(self.kept_scores + self.position * width, self.scores, size * sizeof(double))
+        if self.gram is not None:
+            self.gram.flush()
+
+
+cdef inline Py_ssize_t layers(Detail detail) noexcept nogil:
+    return 3 if detail == DIAGONAL else detail == GRADIENT
+
+
+def evaluate(Examples examples not None, Loss loss not None, const double[:, ::1] model not None,
+             Detail detail, Order order, list edges, Crew crew=None, int threads=1,
+             const double[::1] shift=None, double softness=0, double halo=0, double halo_width=1,
+             double share=0, chosen=None, double[:, ::1] scores=None):
+    """Weighted sums over the blocks of rows between `edges`, added in order.
+
+    Returns [totals, sums], and the curvature matrix (see `Gram`) if `share` is not 0. totals: the
+    loss; the loss at this softness; the part of the loss that the softened slopes cannot account
+    for; a number that is 0 if all scores were finite; whether the matrix skipped rows; a spare.
+    sums stacks, as far as `detail` asks, the gradient and each column's first and second moment
+    under the curvature. `scores` receives the scores.
     """
     check_model(model, examples)
     cdef Py_ssize_t i, columns = examples.rows.columns, width = model.shape[1]
-    if (shift is not None and shift.shape[0] != columns
-            or scores is not None and (scores.shape[0], scores.shape[1]) != (stop - start, width)
-            or gram is not None and (gram.classes != examples.outputs or columns != (
-                gram.columns if gram.places is None else gram.places.shape[0]))):
+    if (shift is not None and shift.shape[0] != columns or len(edges) < 2
+            or scores is not None and (scores.shape[0] < edges[len(edges) - 1]
+                                       or scores.shape[1] != width)):
         raise ValueError("a buffer does not match the rows")
-    cdef LossTile tile = LossTile.__new__(LossTile)
-    tile.attach(examples, order, start, stop, address(shift), False,
-                0, 0, gram is None and detail < DIAGONAL)
-    cdef Py_ssize_t size = (columns + 1) * width, layers = (0, 1, 3)[<int>detail]
-    cdef cnp.ndarray sums = aligned_zeros(layers * (columns + 1), width)
-    cdef double* gradient = <double*>cnp.PyArray_DATA(sums)
-    cdef Formula formula = loss.formula, soft = softened(formula, softness)
-    cdef bint smoothed = formula.family == PIECEWISE and soft.softness > formula.softness
-    cdef double exact = 0, value = 0, squares = 0
-    with nogil:
-        while tile.next(stop):
-            tile.predict(&model[0, 0], &model[columns, 0], 1)
-            if smoothed:
-                exact += tile.assess(formula, tile.scores)
-            value += tile.assess(soft, tile.scores)
-            if smoothed:
-                for i in range(tile.count * width):
-                    tile.values[i] = tile.slopes[i] / tile.weights[i] if tile.weights[i] > 0 else 0
-                squares += inner(tile.values, tile.slopes, tile.count * width)
-            if detail >= GRADIENT:
-                tile.gather(tile.slopes, gradient, False)
-            if halo > 0:
-                add_halo(soft, tile.count * width, tile.scores, tile.targets, tile.curvatures,
-                         halo, 1 / halo_width)
-            if gram is not None:
-                gram.add_tile(tile)
-            if detail == DIAGONAL:
-                gather_diagonal(tile, formula, gradient + size, gradient + 2 * size)
-            if scores is not None:
-                memcpy(&scores[tile.position - start, 0], tile.scores,
-                       tile.count * width * sizeof(double))
-        if gram is not None:
-            gram.finish()
-    exact = exact if smoothed else value
-    slack = exact - value - (soft.softness - formula.softness) * squares / 2
-    return np.array([exact, value, slack, tile.poison, 0, gram is not None and gram.sampled]), sums
+    cdef cnp.ndarray sums = aligned_zeros(layers(detail) * (columns + 1), width)
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(sums)
+    cdef Evaluation block, first
+    cdef list blocks = []
+    for i in range(len(edges) - 1):
+        block = Evaluation.__new__(Evaluation)
+        block.attach(examples, order, edges[i], edges[i + 1], address(shift), False, 0, 0,
+                     share == 0 and detail < DIAGONAL)
+        block.model, block.detail, block.gathers = &model[0, 0], detail, detail >= GRADIENT
+        block.formula, block.soft = loss.formula, softened(loss.formula, softness)
+        block.halo, block.halo_width = halo, halo_width
+        block.sums = block.reserve(size) if i else <double*>cnp.PyArray_DATA(sums)
+        if share:
+            block.gram = Gram(columns, examples.outputs, share, chosen)
+        if scores is not None:
+            block.kept_scores = &scores[0, 0]
+        blocks.append(block)
+    run_tasks(blocks, crew, threads)
+    first = blocks[0]
+    for block in blocks[1:]:
+        first.exact, first.value = first.exact + block.exact, first.value + block.value
+        first.squares, first.poison = first.squares + block.squares, first.poison + block.poison
+        add_multiple(first.sums, block.sums, 1, size)
+        if share:
+            first.gram.absorb(block.gram)
+    cdef cnp.npy_intp count = 6
+    cdef cnp.ndarray totals = cnp.PyArray_ZEROS(1, &count, cnp.NPY_DOUBLE, 0)
+    cdef double* total = <double*>cnp.PyArray_DATA(totals)
+    total[0], total[1], total[3] = first.exact, first.value, first.poison
+    total[2] = (first.exact - first.value
+                - (first.soft.softness - first.formula.softness) * first.squares / 2)
+    if not share:
+        return [totals, sums]
+    total[4] = first.gram.sampled
+    return [totals, sums, first.gram.symmetric()]
 
 
 def row_losses(Examples examples not None, Loss loss not None, const double[:, ::1] model not None,
@@ -115,27 +163,50 @@ def row_losses(Examples examples not None, Loss loss not None, const double[:, :
     return losses.base
 
 
-def slopes_along(Examples examples not None, Loss loss not None, const double[:, ::1] scores not None,
-                 const double[:, ::1] changes not None, const double[::1] steps not None,
-                 double softness, Py_ssize_t start, Py_ssize_t stop, Order order=None):
-    """The derivative of the weighted loss at scores + step * changes, for each step."""
-    cdef Py_ssize_t i, s, size, width = width_for(examples.outputs)
-    if not (scores.shape[0] == changes.shape[0] == stop - start
-            and scores.shape[1] == changes.shape[1] == width):
-        raise ValueError("the scores do not match the rows")
-    cdef LossTile tile = LossTile.__new__(LossTile)
-    tile.attach(examples, order, start, stop, NULL, True)
-    cdef double[::1] slopes = np.zeros(steps.shape[0])
+@cython.final
+cdef class LineBlock(LossTile):
+    """One block's share of `slopes_along`."""
+
     cdef const double* base
     cdef const double* change
-    cdef Formula formula = softened(loss.formula, softness)
-    with nogil:
-        while tile.next(stop):
-            size = tile.count * width
-            base, change = &scores[tile.position - start, 0], &changes[tile.position - start, 0]
-            for s in range(steps.shape[0]):
+    cdef const double* steps
+    cdef double* found
+    cdef Py_ssize_t step_count
+    cdef Formula formula
+
+    cdef void run(self) noexcept nogil:
+        cdef Py_ssize_t i, s, size
+        cdef input base, change
+        cdef output scores = self.scores
+        while self.next(self.stop):
+            size = self.count * self.width
+            base = self.base + self.position * self.width
+            change = self.change + self.position * self.width
+            for s in range(self.step_count):
                 for i in range(size):
-                    tile.scores[i] = base[i] + steps[s] * change[i]
-                tile.assess(formula, tile.scores)
-                slopes[s] += inner(tile.slopes, change, size)
+                    scores[i] = base[i] + self.steps[s] * change[i]
+                self.assess(self.formula, scores)
+                self.found[s] += inner(self.slopes, change, size)
+
+
+def slopes_along(Examples examples not None, Loss loss not None, const double[:, ::1] scores not None,
+                 const double[:, ::1] changes not None, const double[::1] steps not None,
+                 double softness, Order order, list edges, Crew crew=None, int threads=1):
+    """The derivative of the weighted loss at scores + step * changes, for each step."""
+    if not (scores.shape[0] == changes.shape[0] >= max(edges)
+            and scores.shape[1] == changes.shape[1] == width_for(examples.outputs)):
+        raise ValueError("the scores do not match the rows")
+    cdef double[::1] slopes = np.zeros(steps.shape[0])
+    cdef LineBlock block
+    cdef list blocks = []
+    for i in range(len(edges) - 1):
+        block = LineBlock.__new__(LineBlock)
+        block.attach(examples, order, edges[i], edges[i + 1], NULL, True)
+        block.base, block.change, block.steps = &scores[0, 0], &changes[0, 0], &steps[0]
+        block.step_count, block.found = steps.shape[0], block.zeros(steps.shape[0])
+        block.formula = softened(loss.formula, softness)
+        blocks.append(block)
+    run_tasks(blocks, crew, threads)
+    for block in blocks:
+        add_multiple(&slopes[0], block.found, 1, steps.shape[0])
     return slopes.base

@@ -14,8 +14,7 @@ cdef class Gram(Workspace):
     some column's variation so far always counts too, or rare columns would escape the sample.
     """
 
-    cdef readonly cnp.ndarray matrix
-    cdef readonly bint sampled
+    cdef bint sampled
     cdef const int32_t[::1] places  # each column's place among the chosen, or -1
     cdef Py_ssize_t columns, classes, size, stride, waiting
     cdef double share, credit, curvature, rows_seen
@@ -36,8 +35,7 @@ cdef class Gram(Workspace):
             self.places = None
         self.columns, self.classes, self.size = columns, classes, (columns + 1) * classes
         self.stride, self.share, self.credit = padded(self.size), share, 0.5
-        self.matrix = aligned_zeros(self.size, self.stride)
-        self.sums = <double*>cnp.PyArray_DATA(self.matrix)
+        self.sums = self.zeros(self.size * self.stride)
         self.plain = self.zeros(DEPTH * self.stride)
         self.scaled = self.reserve(DEPTH * self.stride)
         self.origin, self.variation = self.zeros(self.stride), self.zeros(self.stride)
@@ -171,10 +169,18 @@ cdef class Gram(Workspace):
                 self.add(tile.row(i), importance[i] if self.classes == 1 else tile.weights[at],
                          importance[i], terms + at)
 
-    cdef void finish(self) noexcept nogil:
-        """Mirror the lower triangle."""
-        cdef Py_ssize_t a, b
-        self.flush()
+    cdef void absorb(self, Gram other) noexcept:
+        cdef Py_ssize_t a
+        self.sampled |= other.sampled
         for a in range(self.size):
-            for b in range(a):
-                self.sums[b * self.stride + a] = self.sums[a * self.stride + b]
+            add_multiple(self.sums + a * self.stride, other.sums + a * self.stride, 1, a + 1)
+
+    cdef cnp.ndarray symmetric(self):
+        """The whole matrix, from the lower triangle that was summed."""
+        cdef Py_ssize_t a, b, left
+        cdef double[:, ::1] whole = np.empty((self.size, self.size))
+        for left in range(0, self.size, 32):
+            for a in range(left, self.size):
+                for b in range(left, min(left + 32, a + 1)):
+                    whole[a, b] = whole[b, a] = self.sums[a * self.stride + b]
+        return whole.base

@@ -58,17 +58,3 @@ def dual_pass(Examples examples not None, Loss loss not None, Order order not No
                 kept = &state[tile.ids[i], 0]
                 kept[<int>CONJUGATE] = kept[<int>SLOPE] * landings[i] - tile.values[i]
     return np.array([value, value + gap, moves, moved, tile.poison])
-
-
-def squared_lengths(Examples examples not None, Order sample not None):
-    """The mean squared length of the sample's rows."""
-    cdef Reader reader = Reader.__new__(Reader)
-    reader.open(examples.rows, sample, 0, sample.size, 8, NULL, False)
-    cdef double total = 0
-    cdef Py_ssize_t i
-    cdef Row row
-    while reader.advance(reader.stop):
-        for i in range(reader.count):
-            row = reader.row(i)
-            total += inner(row.values, row.values, row.size)
-    return total / max(sample.size, 1)

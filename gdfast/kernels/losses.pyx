@@ -39,7 +39,7 @@ cdef inline double residual(Formula f, double score, double target) noexcept nog
 
 
 cdef inline Terms piecewise(Formula f, double score, double target) noexcept nogil:
-    cdef double raw = residual(f, score, target), r = shrink(raw, f.dead)
+    cdef double raw = residual(f, score, target), r = shrink(raw, f.dead) if f.dead else raw
     cdef double free = r * f.steepness + f.tie, b = clip(free, f.low, f.high)
     return Terms(b * (r - 0.5 * f.softness * b), -target * b if f.margin else b,
                  f.steepness if (b == free) & (fabs(raw) >= f.dead) else 0)
@@ -84,6 +84,13 @@ cdef inline Terms terms(Formula f, double score, double target) noexcept nogil:
     if f.power == 1:
         return poisson(score, target)
     return gamma(score, target) if f.power == 2 else tweedie(f.power, score, target)
+
+
+cdef inline double slope_of(Formula f, double score, double target) noexcept nogil:
+    """The slope alone, by the shortest chain of operations: the next row waits for it."""
+    if f.family == LOGISTIC:
+        return -target / (1 + exp(target * score))
+    return terms(f, score, target).slope
 
 
 cdef inline inlined fill_terms(Formula f, Py_ssize_t size, input scores, input targets,

@@ -136,6 +136,7 @@ cdef class Minibatch(Iterate):
         self.check(examples)
         cdef LossTile tile = LossTile.__new__(LossTile)
         tile.attach(examples, order, start, stop, NULL, False)
+        tile.gathers = True
         cdef Py_ssize_t i, j, end, count, width = self.width, size = self.columns * width
         cdef Py_ssize_t batch = min(self.rule.batch, stop - start)
         cdef Py_ssize_t room = min(self.columns, batch * examples.rows.longest)

@@ -4,12 +4,6 @@ cpdef enum Link:
     SCORES, EXPONENTIALS, WINNERS, SIGMOIDS, CLIPPED, SHARES
 
 
-cdef inline double entry(cnp.ndarray array, Py_ssize_t at) noexcept nogil:
-    if cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT:
-        return (<const float*>(cnp.PyArray_BYTES(array) + at))[0]
-    return (<const double*>(cnp.PyArray_BYTES(array) + at))[0]
-
-
 cdef inline Py_ssize_t results_per_row(Link link, Py_ssize_t outputs) noexcept nogil:
     return 1 if link == WINNERS else 2 if link > WINNERS and outputs == 1 else outputs
 
@@ -155,14 +149,3 @@ def predict(Rows rows not None, cnp.ndarray coef not None, cnp.ndarray intercept
             else:
                 copy_out(<double*>target, done, tile.count, size, stride)
     return out if poison == 0 else None
-
-
-def all_finite(cnp.ndarray values not None):
-    """Whether a vector of floats holds no NaN and no infinity."""
-    if not holds_reals(values, 1):
-        raise TypeError("a vector of floats is needed")
-    cdef Py_ssize_t i, size = len(values), step = cnp.PyArray_STRIDE(values, 0)
-    cdef bint finite = True
-    for i in range(size):
-        finite &= fabs(entry(values, i * step)) < INFINITY
-    return finite

@@ -63,7 +63,8 @@ cdef inline inlined add_outer(Row row, const double* factors, Py_ssize_t width, 
 
 
 cdef inline inlined dot_group(const real** lines, const char** ahead, Py_ssize_t size,
-                              const double* vector, double* out, int group) noexcept nogil:
+                              const double* vector, double* out, int pace,
+                              int group) noexcept nogil:
     cdef vec sums[4]
     cdef vec part
     cdef Py_ssize_t j, u, whole = whole_vectors(size)
@@ -72,28 +73,29 @@ cdef inline inlined dot_group(const real** lines, const char** ahead, Py_ssize_t
     for j from 0 <= j < whole by LANES:
         part = load(vector + j)
         for u in range(group):
-            prefetch(ahead[u] + j * sizeof(real))
+            prefetch(ahead[u] + j * pace)
             sums[u] += part * load(lines[u] + j)
     if whole < size:
         part = load_first(vector + whole, size - whole)
         for u in range(group):
-            prefetch(ahead[u] + whole * sizeof(real))
+            prefetch(ahead[u] + size * pace - 1)
             sums[u] += part * load_first(lines[u] + whole, size - whole)
     for u in range(group):
         out[u] = lane_sum(sums[u])
 
 
 cdef void dot_lines(const real** lines, const char** ahead, Py_ssize_t count, Py_ssize_t size,
-                    const double* vector, double* out) noexcept nogil:
-    """out[i] = lines[i] . vector, while the lines at `ahead` are fetched."""
+                    const double* vector, double* out, int pace) noexcept nogil:
+    """out[i] = lines[i] . vector, while `pace` bytes for each entry are fetched from `ahead`."""
     cdef Py_ssize_t i
     for i in range(0, count & -4, 4):
-        dot_group(lines + i, ahead + i, size, vector, out + i, 4)
+        dot_group(lines + i, ahead + i, size, vector, out + i, pace, 4)
     for i in range(count & -4, count):
-        dot_group(lines + i, ahead + i, size, vector, out + i, 1)
+        dot_group(lines + i, ahead + i, size, vector, out + i, pace, 1)
 
 
-cdef inline inlined add_strip(const real** lines, Py_ssize_t count, Py_ssize_t at,
+cdef inline inlined add_strip(const real** lines, const char** ahead, Py_ssize_t fetch_at,
+                              Py_ssize_t count, Py_ssize_t at,
                               const double* factors, double* total, int vectors,
                               bint squared) noexcept nogil:
     cdef vec sums[4]
@@ -102,6 +104,8 @@ cdef inline inlined add_strip(const real** lines, Py_ssize_t count, Py_ssize_t a
     for u in range(vectors):
         sums[u] = load(total + at + u * LANES)
     for i in range(count):
+        for u from 0 <= u < <Py_ssize_t>(vectors * LANES * sizeof(real) // 2) by LINE:
+            prefetch(ahead[i] + fetch_at + u)
         for u in range(vectors):
             part = load(lines[i] + at + u * LANES)
             if squared:
@@ -126,42 +130,45 @@ cdef inline inlined add_edge(const real** lines, Py_ssize_t count, Py_ssize_t at
         total[at + i] += lanes[i]
 
 
-cdef inline inlined add_lines(const real** lines, Py_ssize_t count, Py_ssize_t size,
+cdef inline inlined add_lines(const real** lines, const char** ahead, Py_ssize_t count,
+                              Py_ssize_t size,
                               const double* factors, double* total, bint squared) noexcept nogil:
-    """total += sum of factors[i] * lines[i]."""
+    """total += sum of factors[i] * lines[i], while the second half of each line ahead is fetched."""
     cdef Py_ssize_t at = 0
     while at + 4 * LANES <= size:
-        add_strip(lines, count, at, factors, total, 4, squared)
+        add_strip(lines, ahead, (size + at) * sizeof(real) // 2, count, at, factors, total, 4, squared)
         at += 4 * LANES
     if at + 2 * LANES <= size:
-        add_strip(lines, count, at, factors, total, 2, squared)
+        add_strip(lines, ahead, (size + at) * sizeof(real) // 2, count, at, factors, total, 2, squared)
         at += 2 * LANES
     if at + LANES <= size:
-        add_strip(lines, count, at, factors, total, 1, squared)
+        add_strip(lines, ahead, (size + at) * sizeof(real) // 2, count, at, factors, total, 1, squared)
         at += LANES
     if at < size:
         add_edge(lines, count, at, size - at, factors, total, squared)
 
 
-cdef void add_any_lines(const char** lines, bint single, Py_ssize_t count, Py_ssize_t size,
+cdef void add_any_lines(const char** lines, bint single, const char** ahead,
+                         Py_ssize_t count, Py_ssize_t size,
                         const double* factors, double* total, bint squared) noexcept nogil:
     if single and squared:
-        add_lines(<const float**>lines, count, size, factors, total, True)
+        add_lines(<const float**>lines, ahead, count, size, factors, total, True)
     elif single:
-        add_lines(<const float**>lines, count, size, factors, total, False)
+        add_lines(<const float**>lines, ahead, count, size, factors, total, False)
     elif squared:
-        add_lines(<const double**>lines, count, size, factors, total, True)
+        add_lines(<const double**>lines, ahead, count, size, factors, total, True)
     else:
-        add_lines(<const double**>lines, count, size, factors, total, False)
+        add_lines(<const double**>lines, ahead, count, size, factors, total, False)
 
 
 cdef inline void dot_any_lines(const char** lines, bint single, const char** ahead,
                                Py_ssize_t count, Py_ssize_t size, const double* vector,
-                               double* out) noexcept nogil:
+                               double* out, bint half) noexcept nogil:
+    """Memory is kept busy throughout if this fetches half of each line ahead, and `add_lines` half."""
     if single:
-        dot_lines(<const float**>lines, ahead, count, size, vector, out)
+        dot_lines(<const float**>lines, ahead, count, size, vector, out, 4 >> half)
     else:
-        dot_lines(<const double**>lines, ahead, count, size, vector, out)
+        dot_lines(<const double**>lines, ahead, count, size, vector, out, 8 >> half)
 
 
 cdef struct Strided:
@@ -221,6 +228,7 @@ cdef class Tile(Reader):
     """A reader that multiplies its tile with models of a given number of outputs."""
 
     cdef Py_ssize_t outputs, width
+    cdef bint gathers  # whether `gather` will follow each `score`
     cdef double* scores
     cdef double* block  # the tile as one matrix, for dense rows and several outputs
 
@@ -260,12 +268,12 @@ cdef class Tile(Reader):
                 row_scores(self.row(i), model, width, self.outputs, scores + i * width)
         elif width == 1 and not self.by_column:
             dot_any_lines(self.lines, self.single, self.ahead, self.count, self.columns, model,
-                          scores)
+                          scores, self.gathers and self.columns >= 64)
         else:
             memset(scores, 0, self.count * width * sizeof(double))
             if self.by_column:
                 for j in range(0, self.columns, 8):
-                    add_any_lines(self.lines, self.single, self.point_at_columns(j, 8), self.count,
+                    add_any_lines(self.lines, self.single, self.ahead, self.point_at_columns(j, 8), self.count,
                                   model + j, scores, False)
             else:
                 for i in range(self.count):
@@ -304,10 +312,10 @@ cdef class Tile(Reader):
         elif self.by_column:
             for j from 0 <= j < self.columns by TILE:
                 count = self.point_at_columns(j, TILE)
-                dot_any_lines(self.lines, self.single, self.ahead, count, self.count, factors, sums)
+                dot_any_lines(self.lines, self.single, self.ahead, count, self.count, factors, sums, True)
                 add_multiple(total + j, sums, 1, count)
         else:
-            add_any_lines(self.lines, self.single, self.count, self.columns, factors, total,
+            add_any_lines(self.lines, self.single, self.ahead, self.count, self.columns, factors, total,
                           squared)
         total += self.columns * width
         if width == 1:

@@ -22,6 +22,12 @@ cdef inline bint holds_reals(cnp.ndarray array, int ndim) noexcept:
     return is_plain(array, cnp.NPY_DOUBLE, ndim) or is_plain(array, cnp.NPY_FLOAT, ndim)
 
 
+cdef inline double entry(cnp.ndarray array, Py_ssize_t at) noexcept nogil:
+    if cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT:
+        return (<const float*>(cnp.PyArray_BYTES(array) + at))[0]
+    return (<const double*>(cnp.PyArray_BYTES(array) + at))[0]
+
+
 @cython.final
 @cython.no_gc
 cdef class Rows:
@@ -132,8 +138,8 @@ cdef inline void transpose(output out, Py_ssize_t stride, const real* corner, Py
         memcpy(out + i * stride, &block[i * PAD], LINE)
 
 
-cdef void pack(Rows rows, const real* data, const Py_ssize_t* ids, Py_ssize_t count,
-               double* out) noexcept nogil:
+cdef void pack(Rows rows, const real* data, const Py_ssize_t* ids, const Py_ssize_t* coming,
+               Py_ssize_t count, double* out) noexcept nogil:
     """Copy dense rows of any layout into padded lines of doubles."""
     cdef Py_ssize_t down = rows.row_stride // rows.item, across = rows.column_stride // rows.item
     cdef Py_ssize_t i, j, k, left, stride = padded(rows.columns), group, ahead
@@ -141,7 +147,7 @@ cdef void pack(Rows rows, const real* data, const Py_ssize_t* ids, Py_ssize_t co
     if across == 1:
         for i in range(count):
             copy_line(out + i * stride, data + ids[i] * down, rows.columns,
-                      <const char*>(data + ids[min(i + 4, count - 1)] * down))
+                      <const char*>(data + coming[i] * down))
         return
     for group from 0 <= group < rows.columns by PAD:
         left = max(0, min(group, rows.columns - PAD))  # the last group overlaps the one before
@@ -160,7 +166,7 @@ cdef void pack(Rows rows, const real* data, const Py_ssize_t* ids, Py_ssize_t co
                     out[k * stride + j] = data[ids[k] * down + j * across]
 
 
-cdef class Reader(Workspace):
+cdef class Reader(Task):
     """Walks over rows a tile at a time.
 
     Dense rows are read where they lie if each is contiguous and unshifted. Others are packed,
@@ -212,7 +218,7 @@ cdef class Reader(Workspace):
             longest = padded(rows.longest + self.shifted_count)
             self.dense_line = self.zeros(self.columns)
         self.line = self.reserve(2 * longest + 4 * slots)
-        memset(self.line, 0, longest * sizeof(double))
+        memset(self.line, 0, 2 * longest * sizeof(double))
         self.line_columns = <int32_t*>(self.line + longest)
         self.ids = <Py_ssize_t*>(self.line + 2 * longest)
         self.coming = self.ids + slots
@@ -274,14 +280,18 @@ cdef class Reader(Workspace):
     @cython.final
     cdef void point_at_packed(self, Py_ssize_t first, Py_ssize_t size,
                               const Py_ssize_t* mix) noexcept nogil:
-        cdef const Py_ssize_t* ids = self.ids if mix == NULL else self.listed + first
+        cdef const Py_ssize_t* ids = self.ids
+        cdef const Py_ssize_t* coming = self.coming
         cdef Py_ssize_t i
+        if mix != NULL:
+            ids = self.listed + first
+            coming = ids + min(4, self.total - first - size)
         if first != self.packed_from:
             self.packed_from = first
             if self.rows.single:
-                pack(self.rows, <const float*>self.rows.data, ids, size, self.packed)
+                pack(self.rows, <const float*>self.rows.data, ids, coming, size, self.packed)
             else:
-                pack(self.rows, <const double*>self.rows.data, ids, size, self.packed)
+                pack(self.rows, <const double*>self.rows.data, ids, coming, size, self.packed)
             for i in range(size if self.shift != NULL else 0):
                 add_multiple(self.packed + i * self.stride, self.shift, -1, self.columns)
         for i in range(self.count):
@@ -351,49 +361,3 @@ cdef class Reader(Workspace):
 
 cdef inline Py_ssize_t column_of(Row row, Py_ssize_t j) noexcept nogil:
     return j if row.columns == NULL else row.columns[j]
-
-
-def repeats_a_column(Rows rows not None):
-    """Whether some sparse row stores one column twice."""
-    cdef Reader reader = Reader.__new__(Reader)
-    reader.open(rows, None, 0, rows.count, TILE, NULL, False)
-    cdef Py_ssize_t[::1] seen_in = np.zeros(rows.columns, np.intp)  # untouched pages cost nothing
-    cdef Py_ssize_t i, j
-    cdef Row row
-    cdef bint repeats = False
-    with nogil:
-        while reader.advance(reader.stop):
-            for i in range(reader.count):
-                row = reader.row(i)
-                for j in range(row.size):
-                    repeats |= seen_in[column_of(row, j)] == reader.ids[i] + 1
-                    seen_in[column_of(row, j)] = reader.ids[i] + 1
-    return repeats
-
-
-def column_offsets(Rows rows not None, Order sample not None):
-    """For columns whose values in the sample dwarf their spread, one such value; else 0.
-
-    None if there is no such column. Subtracting these keeps products from cancelling.
-    """
-    cdef Reader reader = Reader.__new__(Reader)
-    reader.open(rows, sample, 0, sample.size, 8, NULL, False)
-    cdef double* first = reader.zeros(2 * rows.columns)
-    cdef double* near = first + rows.columns
-    cdef Py_ssize_t i, j, at
-    cdef Row row
-    while reader.advance(reader.stop):
-        for i in range(reader.count):
-            row = reader.row(i)
-            for j in range(row.size):
-                at = column_of(row, j)
-                if reader.position + i == 0:
-                    first[at] = row.values[j]
-                near[at] += fabs(row.values[j] - first[at]) < 0.005 * fabs(first[at])
-    cdef double[::1] offsets = None
-    for j in range(rows.columns):
-        if near[j] == sample.size:
-            if offsets is None:
-                offsets = np.zeros(rows.columns)
-            offsets[j] = first[j]
-    return None if offsets is None else offsets.base

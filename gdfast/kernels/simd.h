@@ -51,13 +51,27 @@
   typedef double vec __attribute__((vector_size(LANES * 8), aligned(8)));
   #define prefetch(p) __builtin_prefetch(p)
   #define lowest_bit(x) __builtin_ctzll(x)
+  #define atomic_read(p) __atomic_load_n(p, __ATOMIC_SEQ_CST)
+  #define atomic_add(p, x) __atomic_fetch_add(p, x, __ATOMIC_SEQ_CST)
+  #define atomic_swap(p, x) __atomic_exchange_n(p, x, __ATOMIC_SEQ_CST)
   #define ALWAYS_INLINE __attribute__((always_inline))
 #else
   #include <intrin.h>
   typedef double vec;
   #define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
   #define lowest_bit(x) _tzcnt_u64(x)
+  #define atomic_read(p) _InterlockedOr64(p, 0)
+  #define atomic_add _InterlockedExchangeAdd64
+  #define atomic_swap _InterlockedExchange64
   #define ALWAYS_INLINE
+#endif
+
+#if defined(_MSC_VER)
+  #define spin_pause _mm_pause
+#elif defined(__x86_64__)
+  #define spin_pause __builtin_ia32_pause
+#else
+  #define spin_pause() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 #endif
 
 #define load_doubles(p) (*(const vec *)(p))

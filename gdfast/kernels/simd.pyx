@@ -29,6 +29,10 @@ cdef extern from "simd.h" nogil:
     uint64_t nonzero_lanes(vec)
     int lowest_bit(uint64_t)
     void prefetch(const void*)
+    int64_t atomic_read(int64_t*)
+    int64_t atomic_add(int64_t*, int64_t)
+    int64_t atomic_swap(int64_t*, int64_t)
+    void pause "spin_pause"()
 
 ctypedef fused real:
     float

@@ -1,5 +1,6 @@
 """What a pass computes on each block of rows. Results are lists of arrays, and add up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..kernels import native
 from ..objective import Loss, compiled
+from .threads import BLOCK, crew, rounds, thread_count
 
 VALUE, GRADIENT, DIAGONAL = map(int, native.Detail)
 Sums = list[np.ndarray]
@@ -14,10 +16,28 @@ Order = native.Order | None
 
 
 class Job(Protocol):
-    def cost(self, count: int, entries: float, sparse: bool) -> tuple[float, float]:
-        """The work, in multiplications, and the size of one block's result."""
+    def run(self, examples: native.Examples, order: Order, n_jobs: int | None) -> Sums: ...
 
-    def run(self, examples: native.Examples, order: Order, start: int, stop: int) -> Sums: ...
+
+def add_up(total: Sums | None, more: Sums) -> Sums:
+    if total is None:
+        return more
+    for sums, terms in zip(total, more, strict=True):
+        native.add_scaled(sums, terms, 1)
+    return total
+
+
+def in_rounds(
+    kernel: Callable[..., Sums], count: int, work: float, size: float, n_jobs: int | None
+) -> Sums:
+    """The sum of kernel(edges, crew, threads) over all the rounds of blocks."""
+    if work < 2 * BLOCK:
+        return kernel([0, count], None, 1)
+    total: Any = None
+    helpers = crew(), thread_count(n_jobs)
+    for edges in rounds(count, work, size):
+        total = add_up(total, kernel(edges, *helpers))
+    return total
 
 
 def padded(model: np.ndarray) -> np.ndarray:
@@ -72,56 +92,73 @@ class Evaluate:
     halo: tuple[float, float] = (0, 1)
     share: float = 0
     chosen: np.ndarray | None = None
-    classes: int = 1
     baseline: np.ndarray | None = None  # an intercept-only model, whose loss ends the totals
-    scores: dict[tuple[int, int], np.ndarray] | None = None  # receives each block's scores
+    keeps_scores: bool = False
+    scores: np.ndarray | None = None
 
-    def cost(self, count: int, entries: float, sparse: bool) -> tuple[float, float]:
-        work = pass_work(count, entries, sparse, self.model.shape[1]) * (1 + self.detail) / 2
-        if not self.share:
-            return work, self.model.size * self.detail * 4
-        size = (len(self.model) if self.chosen is None else len(self.chosen) + 1) * self.classes
-        return work + gram_work(count, entries, sparse, size, self.share), 4 * size**2
-
-    def run(self, examples: native.Examples, order: Order, start: int, stop: int) -> Sums:
+    def run(self, examples: native.Examples, order: Order, n_jobs: int | None) -> Sums:
         examples, loss = one_output(examples, self.output), compiled(self.loss)
-        gram = scores = None
+        rows, model = examples.rows, self.model
+        count = rows.count if order is None else len(order)
+        entries, size = rows.entries * count / rows.count, model.size * self.detail
+        work = pass_work(count, entries, rows.sparse, model.shape[1]) * (1 + self.detail) / 2
         if self.share:
-            gram = native.Gram(examples.rows.columns, self.classes, self.share, self.chosen)
-        if self.scores is not None:
-            scores = self.scores[start, stop] = np.empty((stop - start, self.model.shape[1]))
-        totals, sums = native.evaluate(
-            examples, loss, self.model, self.detail, start, stop, order, self.shift,
-            self.softness, *self.halo, gram, scores,
-        )  # fmt: skip
+            side = (len(model) if self.chosen is None else len(self.chosen) + 1) * examples.outputs
+            work += gram_work(count, entries, rows.sparse, side, self.share)
+            size += 4 * side * (side + 64)
+        if self.keeps_scores:
+            self.scores = np.empty((count, model.shape[1]))
+        options = self.shift, self.softness, *self.halo, self.share, self.chosen, self.scores
+
+        def kernel(*blocks: Any) -> Sums:
+            return native.evaluate(examples, loss, model, self.detail, order, *blocks, *options)
+
+        sums = in_rounds(kernel, count, work, size, n_jobs)
         if self.baseline is not None:
-            blank = without_columns(examples)
-            totals[4] = native.evaluate(blank, loss, self.baseline, VALUE, start, stop, order)[0][0]
-        return [totals, sums] if gram is None else [totals, sums, gram.matrix]
+            sums[0][5] = Baseline(self.loss, self.baseline).run(examples, order, n_jobs)[0][0]
+        return sums
+
+
+@dataclass(slots=True)
+class Baseline:
+    """As `Evaluate` for a model of intercepts alone, which needs no reading of X."""
+
+    loss: Loss
+    intercepts: np.ndarray
+    output: int | None = None
+
+    def run(self, examples: native.Examples, order: Order, n_jobs: int | None) -> Sums:
+        blank = without_columns(one_output(examples, self.output))
+        return Evaluate(self.loss, self.intercepts).run(blank, order, n_jobs)
 
 
 @dataclass(slots=True)
 class Slopes:
-    """The loss's derivative at several steps along a direction, from scores kept if possible."""
+    """The loss's derivative at several steps along a direction.
+
+    Rows at hand keep their scores and changes of score, so only a first run reads them.
+    """
 
     at: Evaluate  # the job that evaluated the starting point
     direction: np.ndarray
-    steps: np.ndarray
-    changes: dict[tuple[int, int], np.ndarray] | None
+    keeps_scores: bool
+    steps: np.ndarray | None = None
+    line: tuple[np.ndarray, np.ndarray] | None = None
 
-    def cost(self, count: int, entries: float, sparse: bool) -> tuple[float, float]:
-        return self.at.cost(count, entries, sparse)  # the same blocks, so that its scores serve
+    def run(self, examples: native.Examples, order: Order, n_jobs: int | None) -> Sums:
+        at, examples = self.at, one_output(examples, self.at.output)
 
-    def run(self, examples: native.Examples, order: Order, start: int, stop: int) -> Sums:
-        at, block = self.at, (start, stop)
-        examples = one_output(examples, at.output)
-        scores = {} if at.scores is None else at.scores
-        changes = {} if self.changes is None else self.changes
-        if block not in scores:
-            Evaluate(at.loss, at.model, shift=at.shift, scores=scores).run(examples, order, *block)
-        if block not in changes:
-            plain = with_rows(examples, examples.rows, None)
-            job = Evaluate(Loss(softness=1), self.direction, shift=at.shift, scores=changes)
-            job.run(plain, order, *block)
-        found = scores[block], changes[block], self.steps, at.softness, *block, order
-        return [native.slopes_along(examples, compiled(at.loss), *found)]
+        def scores_of(model: np.ndarray, examples: native.Examples) -> Any:
+            job = Evaluate(Loss(softness=1), model, shift=at.shift, keeps_scores=True)
+            job.run(examples, order, n_jobs)
+            return job.scores
+
+        line = self.line or (
+            scores_of(at.model, examples) if at.scores is None else at.scores,
+            scores_of(self.direction, with_rows(examples, examples.rows, None)),
+        )
+        self.line = line if self.keeps_scores else None
+        assert self.steps is not None
+        known = without_columns(examples), compiled(at.loss), *line, self.steps, at.softness, order
+        work = 6 * line[0].size * len(self.steps)
+        return in_rounds(lambda *b: [native.slopes_along(*known, *b)], len(line[0]), work, 0, n_jobs)

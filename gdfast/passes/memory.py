@@ -1,14 +1,12 @@
 """Passes over rows that are all at hand."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from ..kernels import native
-from .jobs import Job, Order, Sums
-from .threads import GRAIN, blocks, run_all
+from .jobs import Job, Order, Sums, add_up  # noqa
 
 
 class Data(Protocol):
@@ -24,6 +22,10 @@ class Data(Protocol):
     @property
     def sample(self) -> "Memory":
         """Rows at hand that stand for all of them."""
+
+    @property
+    def targets(self) -> "Memory":
+        """Rows at hand whose best intercepts are those of all of them."""
 
     def sweep(self, jobs: Sequence[Job], n_jobs: int | None) -> list[Sums]:
         """Run all the jobs in one pass."""
@@ -66,37 +68,12 @@ class Memory:
     def sample(self) -> "Memory":
         return self
 
+    @property
+    def targets(self) -> "Memory":
+        return self
+
     def sweep(self, jobs: Sequence[Job], n_jobs: int | None) -> list[Sums]:
-        return sweep([(self, job) for job in jobs], n_jobs)
+        return [job.run(self.examples, self.order, n_jobs) for job in jobs]
 
     def pieces(self) -> Iterator["Memory"]:
         yield self
-
-
-def add_up(total: Sums | None, more: Sums) -> Sums:
-    if total is None:
-        return more
-    with np.errstate(over="ignore", invalid="ignore"):  # callers look for what is not finite
-        for sums, terms in zip(total, more, strict=True):
-            sums += terms
-    return total
-
-
-def sweep(requests: Sequence[tuple[Memory, Job]], n_jobs: int | None) -> list[Sums]:
-    """Run each job over its rows, with all their blocks sharing the threads."""
-    totals: list[Any] = [None] * len(requests)
-    owners, tasks, all_work, largest = [], [], 0.0, 1.0
-    for number, (data, job) in enumerate(requests):
-        work, size = job.cost(data.count, data.entries, data.sparse)
-        all_work, largest = all_work + work, max(largest, size)
-        for start, stop in blocks(data.count, work, size):
-            owners.append(number)
-            tasks.append(partial(job.run, data.examples, data.order, start, stop))
-    if all_work < GRAIN * max(2, len(tasks) / 8):
-        n_jobs = 1
-    wave = max(2, int(2**24 // largest))  # bounds the results that wait to be added
-    for first in range(0, len(tasks), wave):
-        results = run_all(tasks[first : first + wave], n_jobs)
-        for number, result in zip(owners[first:], results, strict=False):
-            totals[number] = add_up(totals[number], result)
-    return totals

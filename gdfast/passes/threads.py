@@ -1,12 +1,17 @@
 """Python threads round kernels that release the GIL."""
 
 import os
+import threading
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from math import log2
 from typing import Any, TypeVar
 
+from ..kernels import native
+
 _Result = TypeVar("_Result")
-GRAIN = 600_000  # the least work, in multiplications, that is worth handing to another thread
+BLOCK = 60_000  # the least work, in multiplications, that is worth a block of its own
+GRAIN = 600_000  # and that is worth waking a thread for
 SLICE = 100_000_000  # the most work between two chances to answer Ctrl-C
 
 
@@ -57,11 +62,25 @@ def run_all(tasks: Sequence[Callable[[], _Result]], n_jobs: int | None) -> list[
     return results
 
 
-def blocks(count: int, work: float, result_size: float = 0) -> list[tuple[int, int]]:
-    """Even blocks of rows. They depend on the work alone, so the thread count changes no sum."""
-    if work < 2 * GRAIN:
-        return [(0, count)]
-    worthwhile = max(1, min(work // GRAIN, work // (8 * result_size + 1)))
-    parts = 2 ** int(min(worthwhile, max(2, (work / GRAIN) ** 0.5), 64)).bit_length() // 2
-    parts = min(count, max(parts, int(work // SLICE)))
-    return [(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+_local = threading.local()
+
+
+def crew() -> native.Crew:
+    """This thread's helpers for the blocks of a pass."""
+    if getattr(_local, "process", None) != os.getpid():
+        _local.process, _local.crew = os.getpid(), native.Crew(pool(os.getpid()).submit)
+    return _local.crew
+
+
+@lru_cache(maxsize=256)
+def rounds(count: int, work: float, result_size: float = 0) -> list[list[int]]:
+    """The edges of even blocks of rows, in rounds that are short and whose results are small.
+
+    They depend on the work alone, so the number of threads changes no sum.
+    """
+    most = min(max(2, (work / BLOCK) ** 0.67), work / BLOCK, work / (8 * result_size + 1))
+    parts, times = 2 ** int(log2(max(1, min(most, 64)))), 1 + int(work // (4 * SLICE))
+    parts = min(parts, count, max(2, int(2**23 // (result_size + 1))))
+    times = min(times, count // parts)
+    edges = [count * i // (parts * times) for i in range(parts * times + 1)]
+    return [edges[i * parts : (i + 1) * parts + 1] for i in range(times)]

@@ -22,7 +22,7 @@ GROWTH = 4
 def problems_of(data: Data, settings: Settings, shift: np.ndarray | None) -> list[Problem]:
     """One for each output, or one for all under softmax."""
     objective = settings.objective
-    constant = best_intercepts(data.sample, objective)[None]
+    constant = best_intercepts(data.targets, objective)[None]
     if objective.loss.family == SOFTMAX or data.outputs == 1:
         return [Problem(data, objective, None, shift, constant)]
     outputs = range(data.outputs)
@@ -41,6 +41,8 @@ def joined(parts: list[np.ndarray], shift: np.ndarray | None) -> np.ndarray:
 def batch_sizes(problem: Problem, first: int | None) -> list[int]:
     """Growing batches for a start. Each is cheap beside the next, and lands near its optimum."""
     data, at_hand = problem.data, problem.data.sample.count
+    if data.sample is data.targets is not data:
+        return []  # no real rows are at hand
     if first is None and problem.objective.loss.quadratic:
         return []  # one step lands from anywhere
     size, sizes = first or max(2000, 20 * data.columns), []

@@ -1,49 +1,68 @@
 """The best model with no coefficients: where a fit starts, and what its gain is measured from."""
 
+from typing import Any
+
 import numpy as np
 
-from ..kernels import native
-from ..objective import LOGISTIC, SOFTMAX, TWEEDIE, Objective, compiled
-from ..passes.jobs import one_output, without_columns
+from ..objective import LOGISTIC, SOFTMAX, TWEEDIE, Objective
+from ..passes.jobs import Evaluate, Slopes, one_output
 from ..passes.memory import Memory
 from .driver import Steps, results
 from .line_search import root_of_slope
 
 
 def best_intercepts(data: Memory, objective: Objective) -> np.ndarray:
-    """One for each output. Offsets are ignored under softmax, where it is only a start."""
+    """One for each output."""
     examples, loss = data.examples, objective.loss
     if not objective.intercept:
         return np.zeros(data.outputs)
     y, weights, offset = map(data.own, (examples.y, examples.weights, examples.offset))
-    labelled = examples.first_class >= 0
-    if labelled and (offset is None or loss.family == SOFTMAX):
-        if data.outputs == 1:
-            shares = _mean(y, weights)
-        else:
-            shares = np.bincount(y[:, 0].astype(np.intp), weights, data.outputs)
-            shares = shares / (shares.sum() or 1)
-        if loss.family in (LOGISTIC, SOFTMAX):
-            logs = np.log(shares + 1e-15)
-            return logs - (logs.mean() if loss.family == SOFTMAX else np.log(1 - shares + 1e-15))
-        if loss.margin or loss.quadratic:
-            return np.sign(2 * shares - 1) if loss.kinked else 2 * shares - 1
     if loss.family == TWEEDIE:
-        if offset is None:
-            return np.log(np.maximum(_mean(y, weights), 1e-100))
-        top = offset.max(axis=0)
-        rates = np.exp(np.clip(np.multiply.outer([1 - loss.power, 2 - loss.power], offset - top), -700, 700))
-        return np.log(np.maximum(_mean(y * rates[0], weights) / _mean(rates[1], weights), 1e-100)) - top
-    if labelled:
-        reach = 40 + (0 if offset is None else np.abs(offset).max())
-        low, high = np.full((2, data.outputs), [[-reach], [reach]])
-    else:
+        return _log_rates(y, weights, offset, loss.power)
+    if examples.first_class < 0:
         rest = y if offset is None else y - offset
         if loss.quadratic:
             return _mean(rest, weights)
         rest = rest if weights is None or not weights.any() else rest[weights > 0]
-        low, high = rest.min(axis=0), rest.max(axis=0)
-    return np.array([_search(data, objective, k, low[k], high[k]) for k in range(data.outputs)])
+        found = _search(data, objective, rest.min(axis=0), rest.max(axis=0))
+        if not loss.kinked:
+            return found
+        away = rest - found  # the minimum lies on the nearest kink
+        away -= np.copysign(loss.dead, away)
+        nearest = away[np.abs(away).argmin(axis=0), np.arange(data.outputs)]
+        return found + nearest
+    shares = _mean(y, weights)
+    if data.outputs > 1:
+        shares = np.bincount(y[:, 0].astype(np.intp), weights, data.outputs)
+        shares = shares / (shares.sum() or 1)
+    if loss.family == SOFTMAX:
+        return _log_shares(shares + 1e-15, weights, offset)
+    if offset is None and loss.family == LOGISTIC:
+        return np.log((shares + 1e-15) / (1 - shares + 1e-15))
+    if offset is None and (loss.margin or loss.quadratic):
+        return np.sign(2 * shares - 1 + 1e-12) if loss.kinked else 2 * shares - 1
+    reach = np.full(data.outputs, 40.0 + (0 if offset is None else np.abs(offset).max()))
+    return _search(data, objective, -reach, reach)
+
+
+def _log_rates(y: np.ndarray, weights: Any, offset: Any, power: float) -> np.ndarray:
+    if offset is None:
+        return np.log(np.maximum(_mean(y, weights), 1e-100))
+    top = offset.max(axis=0)
+    first, second = (np.exp(np.clip((p - power) * (offset - top), -300, 300)) for p in (1, 2))
+    return np.log(np.maximum(_mean(y * first, weights) / _mean(second, weights), 1e-100)) - top
+
+
+def _log_shares(shares: np.ndarray, weights: Any, offset: Any) -> np.ndarray:
+    """With offsets, by rescaling until each class's mean probability is its share."""
+    logs = np.log(shares)
+    for _ in range(0 if offset is None else 100):
+        odds = np.exp(offset + logs - (offset + logs).max(axis=1, keepdims=True))
+        miss = np.log(shares / (_mean(odds / odds.sum(axis=1, keepdims=True), weights) + 1e-15))
+        logs += miss
+        if np.abs(miss).max() < 1e-6:
+            break
+    return logs - logs.mean()
 
 
 def _mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
@@ -52,19 +71,21 @@ def _mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     return np.einsum("i,ik->k", weights, values) / (weights.sum() or 1)
 
 
-def _search(data: Memory, objective: Objective, output: int, low: float, high: float) -> float:
-    examples = without_columns(one_output(data.examples, output))
-    scores, changes = np.full((2, data.count, 1), [[[low]], [[high - low]]])
-    if examples.offset is not None:
-        scores += data.own(examples.offset)
-    loss = compiled(objective.loss)
+def _search(data: Memory, objective: Objective, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    def solver(output: int) -> Steps[float]:
+        examples, span = one_output(data.examples, output), high[output] - low[output]
+        scores, changes = np.full((2, data.count, 1), [[[low[output]]], [[span]]])
+        if examples.offset is not None:
+            scores += data.own(examples.offset)
+        job = Slopes(Evaluate(objective.loss, changes[:0], output=output), changes[:0], True)
+        job.line = scores, changes
 
-    def slopes(steps: np.ndarray) -> Steps[np.ndarray]:
-        yield from ()
-        found = scores, changes, steps, 0, 0, data.count, data.order
-        return native.slopes_along(examples, loss, *found)
+        def slopes(steps: np.ndarray) -> Steps[np.ndarray]:
+            job.steps = steps
+            return (yield data, job)[0]
 
-    first = results([slopes(np.zeros(1))], 1)[0][0]
-    if first >= 0:
-        return low
-    return low + (high - low) * results([root_of_slope(slopes, first, [1], 2, 1e-4)], 1)[0]
+        first = (yield from slopes(np.zeros(1)))[0]
+        step = 0 if first >= 0 else (yield from root_of_slope(slopes, first, [0.5, 1], 3, 1e-4))
+        return low[output] + span * step
+
+    return np.array(results([solver(output) for output in range(data.outputs)], 1))

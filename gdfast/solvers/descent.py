@@ -5,10 +5,9 @@ from math import inf
 import numpy as np
 
 from ..errors import NotFinite
-from ..kernels import native
 from ..passes.memory import Memory
 from .driver import Progress, Steps
-from .lbfgs import LBFGS, steepest
+from .lbfgs import LBFGS
 from .line_search import best_step
 from .newton import Newton
 from .problem import Point, Problem
@@ -32,8 +31,9 @@ class Descent:
         self.newton, self.budget = Newton(problem), newton_budget(problem)
         affordable = problem.known is not None or self.newton.passes() <= self.budget
         self.method: Newton | LBFGS = self.newton if affordable else LBFGS(problem)
+        if problem.objective.has_corners:
+            self.budget = -20  # a working set means little until most zeros are found
         self.smoothing = Smoothing(problem, warm)
-        self.values: list[float] = []  # at the present smoothing
 
     def evaluate(self, model: np.ndarray, before: Point | None) -> Steps[Point]:
         problem = self.problem
@@ -47,85 +47,65 @@ class Descent:
 
     def move(self, point: Point, direction: np.ndarray, gain: float) -> Steps[tuple[Point, float]]:
         """The full step if it gains enough, and otherwise the best along the line."""
-        problem, objective = self.problem, self.problem.objective
-        if not (self.smoothing.active and self.method is self.newton) and not self.smoothing.due:
+        problem, smoothing = self.problem, self.smoothing
+        if not (smoothing.active and self.method is self.newton) and smoothing.narrowing == 1:
             trial = yield from self.evaluate(point.model + direction, point)
             gained = point.smooth_objective - trial.smooth_objective
             if gained >= 0.02 * gain - 1e-15 * point.objective:
+                smoothing.after_step(min(2, gained / (gain or 1)))
                 return trial, 1.0
-        if point.job.model is not point.model and problem.known is not None:
+        if problem.known is not None:
             point.job = problem.job(point.model)
-        length = yield from best_step(problem, point, direction, 1 if objective.has_corners else 8)
-        self.smoothing.after_step(length)
+        most = 1 if problem.objective.has_corners else 8
+        length = yield from best_step(problem, point, direction, most)
+        smoothing.after_step(length)
         trial = yield from self.evaluate(point.model + length * direction, point)
         return (trial if trial.loss < inf else point), length
-
-    def remaining(self, point: Point, gain: float) -> float:
-        """An estimate of the smoothed problem's gap, or a bound where that is smaller."""
-        estimate, objective = self.method.caution * gain, self.problem.objective
-        if self.method is self.newton:
-            return min(estimate, point.objective)
-        # The gain that L-BFGS promises can be far too small, so a long stretch must agree.
-        count = len(self.values)
-        stretch = self.values[min(count - 10, 2 * count // 3)] - self.values[-1] if count > 10 else inf
-        estimate += 2 * max(stretch, 0)
-        if objective.l2:
-            gradient = steepest(point, objective)
-            centred = gradient[:-1] - self.method.means * gradient[-1]
-            bound = native.inner_product(centred, centred) / (2 * objective.l2)
-            self.bound = bound + float(gradient[-1] ** 2 @ self.method.inverse[-1])
-        return min(estimate, self.bound, point.objective)
 
     def upgrade(self, point: Point, finished: bool) -> bool:
         """Turn to Newton steps if they have become affordable, or to confirm an estimate."""
         self.budget += 1
-        if point.moments is None and self.problem.objective.has_corners:
+        allowed = max(3 * self.budget, 20) if finished else self.budget
+        if allowed < 1 or (point.moments is None and self.problem.objective.has_corners):
             return False
         chosen = self.newton.working_set(point)
-        if self.newton.passes(chosen) > self.budget * (10 if finished else 1):
+        if self.newton.passes(chosen) > allowed:
             return False
         self.method, self.newton.chosen, self.newton.stale = self.newton, chosen, True
         return True
 
     def run(self, model: np.ndarray) -> Steps[None]:
-        problem, smoothing, self.bound = self.problem, self.smoothing, inf
+        problem, smoothing = self.problem, self.smoothing
         point = yield from self.evaluate(model, None)
-        if not point.loss <= 1e3 * problem.baseline + 1e-300 and model[:-1].any():
+        assert problem.baseline is not None
+        if not point.loss <= 1e3 * problem.baseline and model[:-1].any():
             point = yield from self.evaluate(problem.start(), None)  # the start was no help
         if point.loss == inf:
             raise NotFinite
         length, failures = None, 0
         while True:
-            found = self.method.step(point)
-            if found is None:
+            step = self.method.step(point)
+            if step is None:
                 self.method = LBFGS(problem)
                 point = yield from self.evaluate(point.model, None)
                 continue
-            direction, gain = found
-            self.values.append(point.smooth_objective)
-            remaining = self.remaining(point, gain)
+            left = min(step.remaining + point.slack, point.objective)
             scale = problem.scale(point.objective)
             target = max(self.tol * scale, smoothing.rounding(point))
-            done = remaining + point.slack <= target and (smoothing.trusted or not point.slack + gain)
-            if self.method is not self.newton and self.upgrade(point, done and self.bound > target):
+            done = left <= target and (step.sure or point.objective <= target or failures > 2)
+            if self.method is not self.newton and self.upgrade(point, done and not step.proven):
                 point = yield from self.evaluate(point.model, point)
                 continue
-            if done and problem.objective.has_corners and self.method is self.newton and not failures:
-                done = not ((point.model + direction == 0) & (point.model != 0))[:-1].any()
             if length is not None:
-                gap = (remaining + point.slack) / scale
-                yield Progress(point.model, point.objective, length, gap, done, self.prefix + self.method.name)
-                if failures > 3:
+                name = self.prefix + self.method.name
+                if point.objective >= problem.baseline and left <= 1e-4 * self.tol * problem.baseline:
+                    yield Progress(problem.start(), problem.baseline, length, 0, True, name)
+                yield Progress(point.model, point.objective, length, left / scale, done, name)
+                if failures > 5:
                     return
-            smoothing.plan(point, gain if self.method is self.newton else remaining, gain, target)
-            after, length = yield from self.move(point, direction, gain)
-            if after.job.softness != point.job.softness:
-                self.values.clear()
-            elif not after.smooth_objective < point.smooth_objective:
-                failures += 1
-                if self.method is not self.newton:
-                    self.method.pairs.clear()
-            else:
-                failures = 0
-            self.method.learn(point, after, length, gain)
+            smoothing.plan(point, step.gain if self.method is self.newton else step.remaining, target)
+            after, length = yield from self.move(point, step.direction, step.gain)
+            narrowed = after.job.softness != point.job.softness
+            failures = 0 if narrowed or after.smooth_objective < point.smooth_objective else failures + 1
+            self.method.learn(point, after, length, step.gain)
             point = after

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..passes.memory import Memory, sweep
 from ..passes.threads import run_all
 
 _Result = TypeVar("_Result")
@@ -26,19 +25,19 @@ class Progress(NamedTuple):
 
 
 def _answers(requests: list[Any], n_jobs: int | None) -> list[Any]:
-    sums = [request for request in requests if isinstance(request, tuple)]
-    if not sums:
-        found = []
-    elif all(isinstance(data, Memory) for data, _ in sums):
-        found = sweep(sums, n_jobs)
-    else:  # rows on disk or on a cluster are shared by all; anything else is a sample of them
-        far = [request for request in sums if not isinstance(request[0], Memory)]
-        remote = iter(far[0][0].sweep([job for _, job in far], n_jobs))
-        found = [sweep([r], n_jobs)[0] if isinstance(r[0], Memory) else next(remote) for r in sums]
-    if len(sums) == len(requests):
-        return found
-    done, summed = iter(run_all([r for r in requests if callable(r)], n_jobs)), iter(found)
-    return [next(done if callable(request) else summed) for request in requests]
+    """Requests for the same rows share a pass, and functions share the threads."""
+    groups: dict[Any, list[int]] = {}
+    for number, request in enumerate(requests):
+        groups.setdefault(None if callable(request) else request[0], []).append(number)
+    answers: list[Any] = [None] * len(requests)
+    for data, numbers in groups.items():
+        if data is None:
+            found = run_all([requests[number] for number in numbers], n_jobs)
+        else:
+            found = data.sweep([requests[number][1] for number in numbers], n_jobs)
+        for number, answer in zip(numbers, found, strict=True):
+            answers[number] = answer
+    return answers
 
 
 def _advance(solvers: Sequence[Steps[Any]], n_jobs: int | None) -> list[Any]:

@@ -35,14 +35,15 @@ class Dual:
         least = length / self.data.count / 20 if objective.l1 or not objective.l2 else 0
         self.ridge = max(objective.l2, least)
         self.gain = 1 / (self.ridge * problem.weight)
-        self.intercept_gain = objective.intercept * self.gain * length / 20
+        self.intercept_gain = objective.intercept * self.gain * length / 10
+        self.length, self.imbalance = length, 0.0
         self.state = np.zeros((self.examples.count, SLOTS))
         self.model = problem.start().ravel()
         self.free = self.model.copy() if objective.has_corners else self.model
         self.centre = np.zeros(len(self.model) - 1)
         self.threshold = objective.l1 / self.ridge
 
-    def visit(self, rows: Memory, start: int, stop: int, order: native.Order) -> np.ndarray:
+    def visit(self, start: int, stop: int, order: native.Order) -> np.ndarray:
         objective = self.problem.objective
         return native.dual_pass(
             self.examples, compiled(objective.loss), order, start, stop, self.state, self.free,
@@ -56,13 +57,15 @@ class Dual:
             order = native.shuffled(rows.count, 2**30, self.seed, rows.order)
         totals, stride = np.zeros(5), max(1, int(SLICE * rows.count / (8 * rows.entries + 1)))
         for start in range(0, rows.count, stride):
-            totals += yield partial(self.visit, rows, start, min(start + stride, rows.count), order)
+            totals += yield partial(self.visit, start, min(start + stride, rows.count), order)
         if totals[4] != 0:
             raise NotFinite
         return (totals / self.problem.weight).tolist()
 
     def recentre(self) -> None:
         objective = self.problem.objective
+        self.model[-1] -= self.intercept_gain * self.problem.weight * self.imbalance
+        self.free[-1] = self.model[-1]
         if self.ridge > objective.l2:
             centre = self.model[:-1] * (1 - objective.l2 / self.ridge)
             self.free[:-1] += centre - self.centre
@@ -70,51 +73,45 @@ class Dual:
             shrunk = free - np.clip(free, -self.threshold, self.threshold)
             self.model[:-1] = np.maximum(shrunk, objective.lowest)
 
+    def mean(self, terms: np.ndarray) -> float:
+        weights = self.examples.weights
+        return float((terms if weights is None else terms * weights).sum()) / self.problem.weight
+
     def lower_bound(self, model: np.ndarray) -> float:
-        """The dual objective, at the present intercept."""
-        objective, weights = self.problem.objective, self.examples.weights
+        """The dual objective at the present intercept, less what a better intercept could gain."""
+        objective = self.problem.objective
         terms = self.state[:, SLOPE] * model[-1, 0] - self.state[:, CONJUGATE]
         if self.examples.offset is not None:
             terms += self.state[:, SLOPE] * self.examples.offset[:, 0]
-        total = terms.sum() if weights is None else (terms * weights).sum()
         ridge = objective.l2 / 2 * native.inner_product(model[:-1], model[:-1])
-        return float(total) / self.problem.weight - ridge
+        return self.mean(terms) - ridge - self.imbalance**2 * (self.length / objective.l2 / 2 + 100)
 
     def run(self) -> Steps[np.ndarray]:
         """Epochs while they pay; returns the model for another solver to finish."""
         problem, rows, gaps = self.problem, self.data, []
-        exact = self.ridge == problem.objective.l2
+        exact, value = self.ridge == problem.objective.l2, inf
         while True:
-            before = self.model[-1]
             loss, gap, moves, moved, _ = yield from self.epoch(rows)
-            model = self.model[:, None].copy()
-            if rows is self.data:
-                self.rest = 0.0
-            value = loss + self.rest + problem.objective.penalty(model)
-            drift = self.model[-1] - before
+            model, done = self.model[:, None].copy(), False
+            self.imbalance = problem.objective.intercept * self.mean(self.state[:, SLOPE])
+            bound = self.lower_bound(model) if exact else -inf
             if problem.baseline is None:
-                job = problem.job(model, VALUE)
-                value = (yield from problem.evaluate(model, job)).objective
-            scale, done = problem.scale(value), False
-            if exact and gap <= 3 * self.tol * scale:
+                yield from problem.measure_baseline()
+            # Gaps were met row by row, so they lag an epoch; the last ratio makes up for that.
+            expected = gap * min(1, gap / gaps[-1]) ** 0.5 if gaps and gaps[-1] > 0 else gap
+            value = bound + gap if exact else loss + problem.objective.penalty(model)
+            if exact and expected <= self.tol * problem.scale(value):
                 value = (yield from problem.evaluate(model, problem.job(model, VALUE))).objective
-                scale = problem.scale(value)
-                gap = value - self.lower_bound(model)
-                if drift:
-                    gap += 10 * drift**2 / (self.intercept_gain * problem.weight)
-                done, rows = gap <= self.tol * scale, self.data
-                gaps.append(gap)
-            elif problem.objective.loss.family == PIECEWISE and moved:
-                rows = self.near_a_bend(rows, 2 * (moves / moved) ** 0.5, len(gaps))
-                gaps.append(gap)
-            else:
-                gaps.append(gap)
-            yield Progress(model, value, 1.0, gap / scale if exact else inf, done, "dual")
+                done, rows = value - bound <= self.tol * problem.scale(value), self.data
+            elif exact and problem.objective.loss.family == PIECEWISE and moved:
+                rows = self.near_a_bend(2 * (moves / moved) ** 0.5, len(gaps))
+            gaps.append(gap)
+            yield Progress(model, value, 1.0, (value - bound) / problem.scale(value), done, "dual")
             if len(gaps) >= 5 and not (exact and self.pays(gaps)):
                 return model
             self.recentre()
 
-    def near_a_bend(self, rows: Memory, reach: float, epoch: int) -> Memory:
+    def near_a_bend(self, reach: float, epoch: int) -> Memory:
         """The rows whose slope could change soon, with a look at all of them now and then."""
         near = self.data.own(self.state[:, ROOM]) <= reach
         if epoch % 8 == 7 or near.mean() > 0.7:

@@ -7,7 +7,7 @@ import numpy as np
 from ..kernels import native
 from ..objective import Objective
 from ..passes.jobs import DIAGONAL, Evaluate
-from .problem import Point, Problem
+from .problem import Point, Problem, Step
 
 
 def steepest(point: Point, objective: Objective) -> np.ndarray:
@@ -35,12 +35,12 @@ def centred_diagonal(point: Point, objective: Objective) -> tuple[np.ndarray, np
 
 class LBFGS:
     name = "lbfgs"
-    caution = 10
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.steps = problem, 0
         size = (problem.data.columns + 1) * problem.data.outputs
         self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque()
+        self.values: list[float] = []  # of the objective, at the present smoothing
         self.memory = 20 if size < 2**15 else 10 if size < 2**19 else 5
 
     def prepare(self, job: Evaluate, point: Point | None) -> None:
@@ -51,6 +51,8 @@ class LBFGS:
 
     def learn(self, before: Point, after: Point, length: float, promised: float) -> None:
         if before.job.softness != after.job.softness:
+            self.values.clear()
+        if not self.values or after.smooth_objective >= before.smooth_objective:
             self.pairs.clear()
             return
         step, turn = after.model - before.model, after.gradient - before.gradient
@@ -82,7 +84,7 @@ class LBFGS:
         scaled[-1] -= np.einsum("jk,jk->k", self.means, scaled[:-1])
         return scaled
 
-    def step(self, point: Point) -> tuple[np.ndarray, float]:
+    def step(self, point: Point) -> Step:
         objective = self.problem.objective
         if point.moments is not None:
             self.rescale(point)
@@ -92,10 +94,22 @@ class LBFGS:
             free[-1] = True
         direction = self.two_loops(-gradient, free)
         gain = -native.inner_product(gradient, direction) / 2
-        if free is None:
-            return direction, gain
-        # Coefficients stop at zero rather than cross it, and leave it only downhill.
-        coef = point.model[:-1]
+        if free is not None:
+            direction = self.stopped_at_zero(point.model[:-1], gradient, direction)
+        # The promised gain can be far too small, so a long stretch of steps must agree with it.
+        values = self.values
+        values.append(point.smooth_objective)
+        stretch = values[min(len(values) - 10, 2 * len(values) // 3)] - values[-1] if len(values) > 10 else np.inf
+        estimate, bound = 10 * gain + 3 * max(stretch, 0), np.inf
+        if objective.l2:
+            centred = gradient[:-1] - self.means * gradient[-1]
+            bound = native.inner_product(centred, centred) / (2 * objective.l2)
+            bound += float(gradient[-1] ** 2 @ self.inverse[-1])
+        return Step(direction, gain, min(estimate, bound), True, bound <= 2 * estimate)
+
+    def stopped_at_zero(self, coef: np.ndarray, gradient: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """Coefficients stop at zero rather than cross it, and leave it only downhill."""
+        objective = self.problem.objective
         side = np.where(coef == 0, -gradient[:-1], coef)
         for _ in range(60):
             stopped = direction.copy()
@@ -106,7 +120,7 @@ class LBFGS:
             if native.inner_product(gradient, stopped) < 0:
                 break
             direction /= 2
-        return stopped, gain
+        return stopped
 
     def two_loops(self, vector: np.ndarray, free: np.ndarray | None) -> np.ndarray:
         shares = []

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..kernels import native
-from ..passes.jobs import Slopes
+from ..passes.jobs import Slopes, padded
 from ..passes.memory import Memory
 from .driver import Steps
 from .problem import Point, Problem
@@ -63,11 +63,11 @@ def best_step(problem: Problem, point: Point, direction: np.ndarray, most: float
         return objective.l1 * (signs * change).sum(axis=1)
 
     near = isinstance(problem.data, Memory)  # elsewhere each round is a pass, so it tries more
-    changes: dict[tuple[int, int], np.ndarray] | None = {} if near else None
-    wide = problem.job(direction).model
+    job = Slopes(point.job, padded(direction), near)
 
     def slopes(steps: np.ndarray) -> Steps[np.ndarray]:
-        (sums,) = yield problem.data, Slopes(point.job, wide, steps, changes)
+        job.steps = steps
+        (sums,) = yield problem.data, job
         return sums / problem.weight + (pull + past_pull) + bend * steps + lasso(steps)
 
     first = native.inner_product(point.gradient, direction) + pull

@@ -4,10 +4,10 @@ import numpy as np
 
 from ..kernels import native
 from ..passes.jobs import DIAGONAL, Evaluate, gram_work, pass_work
-from ..passes.memory import Memory
 from .lbfgs import centred_diagonal, steepest
-from .problem import Point, Problem
+from .problem import Point, Problem, Step
 from .quadratic import newton_step
+from .smoothing import FAINT
 
 LARGEST = 2048  # rows of one curvature matrix
 MOST_ENTRIES = 2**23  # of all the matrices of outputs that are solved side by side
@@ -15,14 +15,14 @@ MOST_ENTRIES = 2**23  # of all the matrices of outputs that are solved side by s
 
 class Newton:
     name = "newton"
-    caution = 4  # by how much the promised gain may fall short of the gap
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.oversampling = 1.0 if isinstance(problem.data, Memory) else 8.0
+        self.oversampling = 1.0
         self.hessian: np.ndarray | None = None
         self.chosen: np.ndarray | None = None
-        self.stale = True
+        self.damping, self.peak = 0.0, np.zeros(0)  # for rows whose curvature has all but vanished
+        self.stale, self.last_gain, self.moving = True, np.inf, True
 
     def size(self, chosen: np.ndarray | None) -> int:
         columns = self.problem.data.columns if chosen is None else len(chosen)
@@ -67,6 +67,9 @@ class Newton:
 
     def learn(self, before: Point, after: Point, length: float, promised: float) -> None:
         """Take note of a step. A matrix that predicted it well is corrected and kept."""
+        if not after.job.halo[0]:  # a halo does this for piecewise losses
+            self.damping = min(1, max(30 * self.damping, 1e-9)) if length < 0.1 else self.damping / 100
+            self.damping *= self.damping > 1e-13
         if length < 0.5 and not before.exact:
             self.oversampling *= 2
         if after.hessian is None and self.hessian is not None and self.chosen is None:
@@ -78,23 +81,42 @@ class Newton:
                 self.hessian = self.hessian + np.outer(turn, turn / bend)
                 self.hessian -= np.outer(expected, expected / guess)
         gained = before.smooth_objective - after.smooth_objective
+        self.moving = gained > 1e-14 * after.objective or after.job.softness != before.job.softness
         loss = self.problem.objective.loss
         settled = loss.quadratic or abs(gained - promised) < 0.1 * promised
         self.stale = length != 1 or not settled or loss.bounded or self.passes() < 0.3
 
-    def step(self, point: Point) -> tuple[np.ndarray, float] | None:
-        """A direction and the gain that it promises; None if the working set has outgrown this."""
+    def step(self, point: Point) -> Step | None:
+        """None if the working set has outgrown a matrix."""
         objective, chosen = self.problem.objective, self.chosen
         if point.hessian is not None:
             self.hessian = point.hessian
             self.stale = self.stale and not objective.loss.quadratic
         if self.hessian is None or (chosen is not None and point.hessian is None):
             return None
+        matrix = self.hessian
+        if len(self.peak) != len(matrix) or chosen is not None:
+            self.peak = matrix.diagonal()
+        if self.damping:
+            matrix = matrix + np.diag(self.damping * np.maximum(self.peak, matrix.diagonal()))
         if chosen is None:
-            return newton_step(self.hessian, point.gradient, point.model, objective, point.loss)
-        rows, step = np.append(chosen, -1), np.zeros(point.model.shape)
-        part = point.gradient[rows], point.model[rows]
-        step[rows], gain = newton_step(self.hessian, *part, objective, point.loss)
-        left_out = steepest(point, objective) ** 2 / centred_diagonal(point, objective)[1]
-        left_out[rows] = 0
-        return step, gain + 25 * float(left_out.sum()) * (gain < left_out.sum())
+            found = newton_step(matrix, point.gradient, point.model, objective, point.loss)
+            direction, gain, sure = found
+            remaining = 4 * gain
+        else:
+            rows, direction = np.append(chosen, -1), np.zeros(point.model.shape)
+            part = point.gradient[rows], point.model[rows]
+            direction[rows], gain, sure = newton_step(matrix, *part, objective, point.loss)
+            left_out = steepest(point, objective) ** 2 / centred_diagonal(point, objective)[1]
+            left_out[rows] = 0
+            remaining = 4 * gain + 100 * float(left_out.sum())
+        if point.job.halo[0]:
+            # Rows that are about to leave the bend still count in the matrix, and hide some gain.
+            sure &= point.job.halo[0] <= FAINT
+            # With few rows for the columns they can hide nearly all, but then steps end exactly.
+            few = self.problem.data.count < 10 * len(self.hessian) and self.moving
+            remaining += 1e9 * gain if few else min(self.last_gain / 10, 1e6 * gain)
+        if objective.has_corners:  # zeros that the step would reach belong in the result
+            sure &= not ((point.model + direction == 0) & (point.model != 0))[:-1].any()
+        self.last_gain = gain
+        return Step(direction, gain, remaining, sure and not self.damping)

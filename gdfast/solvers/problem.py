@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, replace
 from math import isfinite
+from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import NotFinite
 from ..kernels import native
 from ..objective import SOFTMAX, Objective
-from ..passes.jobs import DIAGONAL, GRADIENT, Evaluate, padded
+from ..passes.jobs import DIAGONAL, GRADIENT, Baseline, Evaluate, padded
 from ..passes.memory import Data, Memory
 from .driver import Steps
 
@@ -53,12 +54,22 @@ class Point:
         return Point(model, loss, smooth, 0, gradient, self.job, 0, None, self.hessian, self.exact)
 
 
+class Step(NamedTuple):
+    """What a method proposes at a point."""
+
+    direction: np.ndarray
+    gain: float  # that a full step promises
+    remaining: float  # an estimate of the gap of the smoothed problem
+    sure: bool  # whether a fit may stop on that estimate
+    proven: bool = False  # whether it is a bound
+
+
 def column_shift(data: Data, objective: Objective) -> np.ndarray | None:
     """What to subtract from columns whose offset dwarfs their spread; the intercept absorbs it."""
     if not objective.intercept:
         return None
     sample = data.sample.counted()
-    return native.column_offsets(sample.examples.rows, sample.drawn(32))
+    return native.column_offsets(sample.examples.rows, sample.drawn(32), sample.order)
 
 
 def shifted(model: np.ndarray, shift: np.ndarray | None, sign: int = 1) -> np.ndarray:
@@ -106,9 +117,7 @@ class Problem:
         return max(min(value, self.baseline - value), 1e-9 * self.baseline, 1e-300)
 
     def job(self, model: np.ndarray, detail: int = GRADIENT) -> Evaluate:
-        job = Evaluate(self.objective.loss, padded(model), detail, self.output, self.shift)
-        job.classes = self.outputs
-        return job
+        return Evaluate(self.objective.loss, padded(model), detail, self.output, self.shift)
 
     def recalled(self, model: np.ndarray) -> Point | None:
         """The point without a pass, if the loss is a known quadratic and rounding allows."""
@@ -119,12 +128,17 @@ class Problem:
         point.penalty = self.objective.penalty(model)
         return point if 1e-13 * size < self.precision * point.objective else None
 
+    def measure_baseline(self) -> Steps[None]:
+        """On its own; otherwise the first evaluation does it in the same pass."""
+        totals, _ = yield self.data, Baseline(self.objective.loss, padded(self.constant), self.output)
+        self.baseline = float(totals[0]) / self.weight
+
     def evaluate(self, model: np.ndarray, job: Evaluate) -> Steps[Point]:
         if self.baseline is None:
             job.baseline = padded(self.constant)
         totals, sums, *gram = yield self.data, job
         weight, size, outputs = self.weight, len(model), self.outputs
-        loss, smooth, slack, poison, baseline, sampled = (totals / weight).tolist()
+        loss, smooth, slack, poison, sampled, baseline = (totals / weight).tolist()
         if self.baseline is None:
             self.baseline = baseline
         if poison != 0 or not isfinite(smooth) or not native.all_finite(sums.ravel()):
@@ -149,7 +163,8 @@ class Problem:
     def hessian(self, gram: np.ndarray) -> np.ndarray:
         if not native.all_finite(gram.diagonal()):
             raise NotFinite
-        matrix = gram[:, : len(gram)] / self.weight
+        matrix = gram
+        matrix *= 1 / self.weight
         if self.objective.loss.family == SOFTMAX:
             # The kernel summed p_k p_l x x'. Shares sum to 1, so a class's own block is the sum
             # of its blocks with the others, which does not cancel as p - p^2 would.

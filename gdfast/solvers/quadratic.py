@@ -25,8 +25,8 @@ def solve(matrix: np.ndarray, vector: np.ndarray, loss: float) -> np.ndarray:
 
 def newton_step(
     hessian: np.ndarray, gradient: np.ndarray, model: np.ndarray, objective: Objective, loss: float
-) -> tuple[np.ndarray, float]:
-    """The step to the minimum, and the gain that it promises."""
+) -> tuple[np.ndarray, float, bool]:
+    """The step to the minimum, the gain that it promises, and whether the minimum was reached."""
     outputs, size = model.shape[1], model.size - model.shape[1]
     coef, gradient = model.ravel()[:size], gradient.ravel().copy()
     gradient[:size] += objective.l2 * coef
@@ -38,7 +38,7 @@ def newton_step(
         matrix[size:, size:] += matrix[size:, size:].trace() / outputs**2
     if not objective.has_corners:
         step = -solve(matrix, gradient, loss)
-        return step.reshape(model.shape), -native.inner_product(step, gradient) / 2
+        return step.reshape(model.shape), -native.inner_product(step, gradient) / 2, True
     # Eliminating the intercepts centres the columns, which coordinate steps need.
     cross, corner = matrix[size:, :size], matrix[size:, size:]
     inverse = np.linalg.pinv(corner) if outputs > 1 else (corner > 0) / (corner + 1e-300)
@@ -48,42 +48,49 @@ def newton_step(
     slope = gradient[:size] - drift @ cross
     if constant.any():
         centred[constant] = centred[:, constant] = slope[constant] = 0
-    best = with_corners(centred, slope, coef.copy(), objective, loss)
+    best = coef.copy()
+    reached = with_corners(centred, slope, best, objective)
     step = np.concatenate([best - coef, -drift - means @ (best - coef)])
     gain = -native.inner_product(step, gradient + native.matrix_times(matrix, step) / 2)
     gain += objective.l1 * float((np.abs(coef) - np.abs(best)).sum())
-    return step.reshape(model.shape), max(gain, 0)
+    return step.reshape(model.shape), max(gain, 0), reached
 
 
-def with_corners(
-    matrix: np.ndarray, slope: np.ndarray, x: np.ndarray, objective: Objective, loss: float
-) -> np.ndarray:
-    """Coordinate sweeps find which entries are zero, and Newton steps settle the others."""
-    l1, sweeps = objective.l1, 4 + 200_000 // (matrix.size + 2000)
-    for _ in range(50):
-        if native.coordinate_sweeps(matrix, slope, x, l1, objective.lowest, 1e-18, sweeps):
-            break
-        for _ in range(len(x)):
-            free = np.flatnonzero(x)
-            if not len(free):
-                break
-            part, start, signs = matrix[free][:, free].copy(), x[free], np.sign(x[free])
-            pull = slope[free] + l1 * signs
-            step = -solve(part, pull, loss)
-            crossing = signs * (start + step) < 0
-            if crossing.any():
-                stopped = np.where(crossing, -start, step)
-                limits = np.where(crossing, -start, 1) / np.where(crossing, step, 1)
-                step = np.where(limits == limits.min(), stopped, limits.min() * step)
-                values = [s @ (pull + native.matrix_times(part, s) / 2) for s in (stopped, step)]
-                step = stopped if values[0] < values[1] else step
-            change = np.zeros(len(x))
-            change[free] = step
+def with_corners(matrix: np.ndarray, slope: np.ndarray, x: np.ndarray, objective: Objective) -> bool:
+    """Coordinate sweeps find which entries of x are zero, and Newton steps settle the others.
+
+    Works in place, and returns False if it ran out of steps before the minimum.
+    """
+    l1, sweeps = objective.l1, 10 + 400_000 // (matrix.size + 2000)
+    settled = True
+    for _ in range(10 + 2_000_000 // (matrix.size + 10_000)):
+        if settled and native.coordinate_sweeps(matrix, slope, x, l1, objective.lowest, 1e-18, sweeps):
+            return True
+        free, change = np.flatnonzero(x), np.zeros(len(x))
+        if len(free):
+            part, pull = matrix[np.ix_(free, free)], slope[free] + l1 * np.sign(x[free])
+            change[free], settled = _keeping_signs(part, pull, x[free])
             x += change
             slope += native.matrix_times(matrix, change)
-            if not crossing.any():
-                break
-        pull = -slope if objective.positive else np.abs(slope)
-        if not (pull[x == 0] > l1 * (1 + 1e-9) + 1e-13 * np.abs(slope).max()).any():
-            break
-    return x
+        settled = settled or not len(free)
+        wish = (-slope if objective.positive else np.abs(slope))[x == 0]
+        if settled and not (wish > l1 * (1 + 1e-9) + 1e-13 * np.abs(slope).max()).any():
+            return True
+    return False
+
+
+def _keeping_signs(matrix: np.ndarray, pull: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, bool]:
+    """A Newton step on which entries stop at zero, and whether none had to."""
+    step, ridge = None, FLAT
+    while step is None and ridge < 1:  # along a flat direction, this goes on to the nearest zero
+        ridged = matrix + np.diag(ridge * matrix.diagonal())
+        step, ridge = native.solve_definite(ridged, -pull, ridge / 10), 100 * ridge
+    if step is None:
+        return 0 * x, True
+    crossing = step * np.sign(x) < -np.abs(x)
+    if not crossing.any():
+        return step, True
+    limits = np.where(crossing, -x, 2) / np.where(crossing, step, 1)
+    lengths = np.geomspace(max(limits.min(), 1e-300), 1, 2 + min(6, crossing.sum() // 2))
+    trials = [np.where(limits <= length * (1 + 1e-12), -x, length * step) for length in lengths]
+    return min(trials, key=lambda s: s @ (pull + native.matrix_times(matrix, s) / 2)), False

@@ -2,34 +2,37 @@
 
 import numpy as np
 
-from ..kernels import native
-from ..objective import PIECEWISE, compiled
-from ..passes.jobs import VALUE, Evaluate, one_output, without_columns
+from ..objective import PIECEWISE
+from ..passes.jobs import Baseline, Evaluate
 from ..passes.memory import Memory
 from .problem import Point, Problem
+
+NARROW = 0.2  # the most that the bend narrows by in one step
+FAINT = 1e-14  # a halo that hides nothing
 
 
 def typical_residual(problem: Problem) -> float:
     """The size of a residual or a margin under the best constant."""
-    loss, sample = problem.objective.loss, problem.data.sample
+    loss, rows = problem.objective.loss, problem.data.targets
     if loss.margin:
         return 1.0
-    blank = without_columns(one_output(sample.examples, problem.output))
-    absolute = compiled(loss._replace(low=-1, high=1, softness=0, dead=0))
-    total = native.evaluate(blank, absolute, problem.constant, VALUE, 0, sample.count, sample.order)
-    return float(total[0][0]) / (sample.weight or 1) or 1.0
+    absolute = loss._replace(low=-1, high=1, softness=0, dead=0)
+    totals, _ = rows.sweep([Baseline(absolute, problem.constant, problem.output)], 1)[0]
+    return float(totals[0]) / (rows.weight or 1) or 1.0
 
 
 class Smoothing:
     """The softness of a piecewise loss, and the halo of curvature lent to rows outside its bend.
 
-    Few rows may lie in a narrow bend. The halo keeps steps sane until enough do, and then fades.
+    Few rows may lie in a narrow bend. As in an interior-point method, a row at distance r from it
+    gets a curvature of about gap / r^2. The halo is taken away to check that a fit has finished.
     """
 
     def __init__(self, problem: Problem, warm: bool) -> None:
         self.problem, self.loss = problem, problem.objective.loss
         self.bends = self.loss.family == PIECEWISE and not self.loss.quadratic
-        self.softness, self.halo, self.due = self.loss.softness, 0.0, False
+        self.softness, self.halo, self.narrowing = self.loss.softness, 0.0, 1.0
+        self.caution, self.gap, self.close = 1.0, 0.0, False
         if self.bends:
             self.residual, self.halo = typical_residual(problem), 1e-3 if warm else 0.1
         self.span = self.loss.high - self.loss.low
@@ -41,36 +44,40 @@ class Smoothing:
         return self.softness > self.loss.softness
 
     @property
-    def trusted(self) -> bool:
-        """Whether the halo is too faint to hide much of the gap."""
-        return self.halo <= 2e-3
+    def width(self) -> float:
+        return self.softness * self.span if self.loss.bounded and self.span else self.residual
 
     def prepare(self, job: Evaluate) -> None:
         if self.bends:
-            width = self.softness * self.span if self.loss.bounded and self.span else self.residual
-            job.softness, job.halo = self.softness, (self.halo, width)
-            job.scores = {} if self.active and isinstance(self.problem.data, Memory) else None
+            job.softness, job.halo = self.softness, (self.halo, self.width)
+            job.keeps_scores = self.active and isinstance(self.problem.data, Memory)
 
     def rounding(self, point: Point) -> float:
         """A gap that rounding alone can account for."""
         blur = 2e-15 * float(np.abs(point.model[-1]).max() + 1e-150)
-        if self.loss.family != PIECEWISE:
-            return 1e-14 * point.objective + blur**2 * (1 + point.job.loss.power)
         if self.loss.kinked:
             return 1e-12 * point.objective + 10 * blur
-        return 1e-14 * point.objective + blur**2
+        return 1e-14 * point.objective + blur * blur
 
-    def plan(self, point: Point, remaining: float, gain: float, target: float) -> None:
+    def plan(self, point: Point, remaining: float, target: float) -> None:
         """Narrow the bend after the coming step, if its width is most of what is left."""
-        self.due = self.active and point.slack > target / 2 and remaining < point.slack
-        self.narrowing = min(0.5, max(0.2, (target / 3 / (point.slack or 1)) ** 0.5))
-        if not self.due:
-            self.halo /= 3
+        self.narrowing = 1.0
+        if not self.bends:
+            return
+        was_faint = point.job.halo[0] <= FAINT
+        self.gap = point.slack + min(remaining, 3 * self.gap if was_faint else point.objective)
+        if self.active and point.slack > 0.7 * target and remaining < point.slack:
+            self.narrowing = min(0.5, max(NARROW, (target / 3 / point.slack) ** 0.5))
+        self.close = self.narrowing == 1 and remaining + point.slack < target * (1 if self.active else 100)
+        self.set_halo()
+
+    def set_halo(self) -> None:
+        height = self.caution * self.gap / self.width * (self.softness / self.width)
+        self.halo = FAINT if self.close else min(0.3, max(2 * FAINT, height))
 
     def after_step(self, length: float) -> None:
-        if self.bends and length < 0.5:
-            self.halo = min(0.3, max(self.halo, 1e-4) * 3 / max(length, 0.1))
-        if self.due:
+        if self.bends:
             self.softness = max(self.loss.softness, self.softness * self.narrowing)
-            self.halo = max(self.halo, 0.03)
-        self.due = False
+            self.caution = min(100, max(0.01, self.caution / min(2, max(1.3 * length, 0.3))))
+            self.close &= length > 0.3
+            self.set_halo()

@@ -171,14 +171,14 @@ class Summary:
 
     def settle(self, problem: Problem, model: np.ndarray, loss: float) -> Steps[Point]:
         objective, share = problem.objective, problem.data.weight / problem.weight
-        for _ in range(30):
+        for attempt in range(30):
             point = yield from problem.evaluate(model, self.job(problem, model, loss, GRADIENT))
-            if point.hessian is None and model.any():  # it overflows on these rows
+            if point.hessian is None and model.any() and attempt < 20:  # it overflows on these rows
                 model = np.vstack([0 * model[:-1], model[-1:]]) if model[:-1].any() else 0 * model
                 continue
             if point.hessian is None:
                 raise NotFinite
-            step, gain = newton_step(point.hessian, point.gradient, model, objective, point.loss)
+            step, gain, _ = newton_step(point.hessian, point.gradient, model, objective, point.loss)
             if objective.loss.quadratic and gain < 0.999 * point.objective:
                 return point.moved_to(model + step)
             own = min(abs(point.loss), loss * share * problem.outputs)

@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import NotFinite
 from ..kernels import native
 from ..objective import SOFTMAX, compiled
-from ..passes.jobs import GRADIENT, VALUE, Evaluate, padded, pass_work, without_columns
+from ..passes.jobs import GRADIENT, VALUE, Baseline, Evaluate, padded, pass_work
 from ..passes.memory import Data, Memory
 from ..passes.threads import GRAIN, SLICE, run_all, thread_count
 from .monitor import mean_loss
@@ -230,8 +230,9 @@ class Textbook:
         loss, rows = settings.objective.loss, sample.drawn(1024)
         if not loss.can_diverge:
             return False
-        blank = Memory(without_columns(sample.examples), sample.weights, rows)
-        if blank.weight and last.objective <= 2 * mean_loss(blank, loss, 0 * start[-1:], 1):
+        part = Memory(sample.examples, sample.weights, rows)
+        totals, _ = part.sweep([Baseline(loss, padded(0 * start[-1:]))], 1)[0]
+        if last.objective * part.weight < 2 * totals[0]:
             return False
         values = [mean_loss(data, loss, m, settings.n_jobs) + settings.penalty(m) for m in (start, end)]
         return values[1] > values[0] * (1.001 if settings.variant == BATCH else 2)
