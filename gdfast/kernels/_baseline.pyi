@@ -1,0 +1,268 @@
+"""What each build of the kernels offers to Python. The .pyx files say what it means."""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Any, TypeAlias, final
+
+from numpy import ndarray
+
+_Struct: TypeAlias = dict[str, Any]  # a C struct, by the names of its fields
+
+# simd.pyx and crew.pyx
+
+def width_for(outputs: int) -> int: ...
+def aligned_zeros(rows: int, width: int) -> ndarray: ...
+
+@final
+class Crew:
+    def __init__(self, start_thread: Callable[..., object]) -> None: ...
+    def help(self, member: int) -> None: ...
+
+# order.pyx
+
+class Order:
+    rows: ndarray
+    def __init__(self, rows: ndarray, limit: int) -> None: ...
+    def __len__(self) -> int: ...
+    def visits(self) -> ndarray: ...
+
+def shuffled(size: int, columns: int, seed: int, among: Order | None = None) -> Order: ...
+def independent_batches(size: int, batch: int, seed: int, among: Order | None = None) -> Order: ...
+def spread_sample(size: int, count: int, seed: int, among: Order | None = None) -> Order: ...
+
+# rows.pyx
+
+class Rows:
+    values: ndarray
+    indices: ndarray
+    starts: ndarray
+    count: int
+    columns: int
+    entries: int
+    sparse: bool
+    single: bool
+    ordered: bool
+
+# Both give None for input that they cannot read. Any spares the callers that know better.
+def dense_rows(X: object) -> Rows | Any: ...
+def sparse_rows(values: ndarray, indices: ndarray, starts: ndarray, columns: int) -> Rows | Any: ...
+
+# losses.pyx and examples.pyx
+
+class Family(IntEnum):
+    PIECEWISE = ...
+    LOGISTIC = ...
+    TWEEDIE = ...
+    SOFTMAX = ...
+
+class Loss:
+    def __init__(
+        self,
+        family: int,
+        low: float = ...,
+        high: float = ...,
+        softness: float = 0,
+        dead: float = 0,
+        margin: bool = False,
+        threshold: float = 1,
+        power: float = 0,
+    ) -> None: ...
+
+class Examples:
+    rows: Rows
+    y: ndarray
+    weights: ndarray | None
+    offset: ndarray | None
+    outputs: int
+    first_class: int
+    count: int
+    def __init__(
+        self,
+        rows: Rows,
+        y: ndarray,
+        weights: ndarray | None = None,
+        offset: ndarray | None = None,
+        outputs: int = 1,
+        first_class: int = -1,
+    ) -> None: ...
+
+# inspect.pyx
+
+def repeats_a_column(rows: Rows) -> bool: ...
+def column_offsets(rows: Rows, sample: Order, among: Order | None = None) -> ndarray | None: ...
+def squared_lengths(examples: Examples, sample: Order) -> float: ...
+def all_finite(values: ndarray) -> bool: ...
+
+# batch.pyx
+
+class Detail(IntEnum):
+    VALUE = ...
+    GRADIENT = ...
+    DIAGONAL = ...
+
+def evaluate(
+    examples: Examples,
+    loss: Loss,
+    model: ndarray,
+    detail: int,
+    order: Order | None,
+    edges: list[int],
+    crew: Crew | None = None,
+    threads: int = 1,
+    shift: ndarray | None = None,
+    softness: float = 0,
+    halo: float = 0,
+    halo_width: float = 1,
+    share: float = 0,
+    chosen: ndarray | None = None,
+    scores: ndarray | None = None,
+) -> list[ndarray]: ...
+def row_losses(
+    examples: Examples, loss: Loss, model: ndarray, order: Order | None, shift: ndarray | None
+) -> ndarray: ...
+def slopes_along(
+    examples: Examples,
+    loss: Loss,
+    scores: ndarray,
+    changes: ndarray,
+    steps: ndarray,
+    softness: float,
+    order: Order | None,
+    edges: list[int],
+    crew: Crew | None = None,
+    threads: int = 1,
+) -> ndarray: ...
+
+# iterate.pyx, stochastic.pyx and minibatch.pyx
+
+class Schedule(IntEnum):
+    CONSTANT = ...
+    INVSCALING = ...
+    OPTIMAL = ...
+    PA1 = ...
+    PA2 = ...
+
+class Optimizer(IntEnum):
+    PLAIN = ...
+    MOMENTUM = ...
+    NESTEROV = ...
+    ADAGRAD = ...
+    RMSPROP = ...
+    ADAM = ...
+
+class Iterate:
+    arrays: dict[str, ndarray]
+    clock: _Struct
+    columns: int
+    outputs: int
+    def __init__(
+        self, loss: Loss, rule: _Struct, outputs: int, arrays: dict[str, ndarray], clock: _Struct
+    ) -> None: ...
+    def step(self) -> float: ...
+    def retune(self, rule: _Struct) -> None: ...
+    def stays_local(self, updates: int) -> bool: ...
+    def coefficients(self, columns: ndarray | None = None, latest: bool = False) -> ndarray: ...
+
+class Stochastic(Iterate):
+    def learn(
+        self,
+        examples: Examples,
+        order: Order | None,
+        start: int,
+        stop: int,
+        unit: float,
+        losses: ndarray | None,
+        first: int = 0,
+        outputs: int = 0,
+    ) -> tuple[bool, _Struct]: ...
+
+class Minibatch(Iterate):
+    def apply(self, gradient: ndarray, rows: int, unit: float) -> None: ...
+    def learn(
+        self,
+        examples: Examples,
+        order: Order | None,
+        start: int,
+        stop: int,
+        unit: float,
+        losses: ndarray | None,
+    ) -> tuple[bool, _Struct]: ...
+
+# dual.pyx
+
+class Slot(IntEnum):
+    SLOPE = ...
+    LANDING = ...
+    CONJUGATE = ...
+    ROOM = ...
+    SLOTS = ...
+
+def dual_pass(
+    examples: Examples,
+    loss: Loss,
+    order: Order,
+    start: int,
+    stop: int,
+    state: ndarray,
+    free: ndarray,
+    model: ndarray,
+    gain: float,
+    intercept_gain: float,
+    threshold: float,
+    lowest: float,
+) -> ndarray: ...
+
+# online.pyx
+
+class Online:
+    stream: _Struct
+    arrays: dict[str, ndarray]
+    def __init__(self, loss: Loss, stream: _Struct, columns: int, outputs: int) -> None: ...
+    def coefficients(self, columns: ndarray | None = None) -> ndarray: ...
+    def learn(
+        self,
+        examples: Examples,
+        order: Order | None,
+        start: int,
+        stop: int,
+        shift: ndarray | None = None,
+        losses: ndarray | None = None,
+    ) -> bool: ...
+
+# predict.pyx
+
+class Link(IntEnum):
+    SCORES = ...
+    EXPONENTIALS = ...
+    WINNERS = ...
+    SIGMOIDS = ...
+    CLIPPED = ...
+    SHARES = ...
+
+def blank_results(rows: Rows, coef: ndarray, link: int) -> ndarray: ...
+def predict(
+    rows: Rows,
+    coef: ndarray,
+    intercept: ndarray,
+    link: int,
+    offset: ndarray | None = None,
+    out: ndarray | None = None,
+    start: int = 0,
+    stop: int = -1,
+) -> ndarray | None: ...
+
+# algebra.pyx
+
+def inner_product(a: ndarray, b: ndarray) -> float: ...
+def matrix_times(matrix: ndarray, vector: ndarray) -> ndarray: ...
+def solve_definite(matrix: ndarray, vector: ndarray, least: float) -> ndarray | None: ...
+def coordinate_sweeps(
+    matrix: ndarray,
+    gradient: ndarray,
+    x: ndarray,
+    l1: float,
+    lowest: float,
+    enough: float,
+    sweeps: int,
+) -> bool: ...
+def add_scaled(total: ndarray, values: ndarray, factor: float) -> None: ...
