@@ -20,6 +20,7 @@ class Crew:
 
 # order.pyx
 
+@final
 class Order:
     rows: ndarray
     def __init__(self, rows: ndarray, limit: int) -> None: ...
@@ -32,6 +33,7 @@ def spread_sample(size: int, count: int, seed: int, among: Order | None = None) 
 
 # rows.pyx
 
+@final
 class Rows:
     values: ndarray
     indices: ndarray
@@ -55,19 +57,21 @@ class Family(IntEnum):
     TWEEDIE = ...
     SOFTMAX = ...
 
+@final
 class Loss:
     def __init__(
         self,
         family: int,
         low: float = ...,
         high: float = ...,
-        softness: float = 0,
-        dead: float = 0,
+        softness: float = 0.0,
+        dead: float = 0.0,
         margin: bool = False,
-        threshold: float = 1,
-        power: float = 0,
+        threshold: float = 1.0,
+        power: float = 0.0,
     ) -> None: ...
 
+@final
 class Examples:
     rows: Rows
     y: ndarray
@@ -110,10 +114,10 @@ def evaluate(
     crew: Crew | None = None,
     threads: int = 1,
     shift: ndarray | None = None,
-    softness: float = 0,
-    halo: float = 0,
-    halo_width: float = 1,
-    share: float = 0,
+    softness: float = 0.0,
+    halo: float = 0.0,
+    halo_width: float = 1.0,
+    share: float = 0.0,
     chosen: ndarray | None = None,
     scores: ndarray | None = None,
 ) -> list[ndarray]: ...
@@ -163,6 +167,7 @@ class Iterate:
     def stays_local(self, updates: int) -> bool: ...
     def coefficients(self, columns: ndarray | None = None, latest: bool = False) -> ndarray: ...
 
+@final
 class Stochastic(Iterate):
     def learn(
         self,
@@ -176,6 +181,7 @@ class Stochastic(Iterate):
         outputs: int = 0,
     ) -> tuple[bool, _Struct]: ...
 
+@final
 class Minibatch(Iterate):
     def apply(self, gradient: ndarray, rows: int, unit: float) -> None: ...
     def learn(
@@ -214,6 +220,7 @@ def dual_pass(
 
 # online.pyx
 
+@final
 class Online:
     stream: _Struct
     arrays: dict[str, ndarray]
