@@ -42,6 +42,11 @@ class Loss(NamedTuple):
         return self.family == PIECEWISE and not (self.bounded or self.dead or self.margin)
 
     @property
+    def bends(self) -> bool:
+        """Whether its curvature jumps from piece to piece."""
+        return self.family == PIECEWISE and not self.quadratic
+
+    @property
     def can_diverge(self) -> bool:
         return self.family in (PIECEWISE, TWEEDIE) and not self.bounded
 

@@ -17,7 +17,6 @@ from ..solvers.auto import Auto
 from ..solvers.crossval import CrossValidation, with_alpha
 from ..solvers.monitor import History, Monitor, mean_loss, split
 from ..solvers.settings import STOCHASTIC, Epoch, Settings
-from ..solvers.summary import fits_a_summary
 from ..solvers.textbook import Textbook
 from .linear import Linear, is_dask
 from .resolve import seed_of, settings_of
@@ -233,7 +232,7 @@ class Fitting(Linear):
         if isinstance(solver, Textbook):
             fitted._learner = solver
         else:
-            fitted._past = solver.past(fits_a_summary(data.columns, data.outputs, settings.objective))
+            fitted._past = solver.past(model)
         trouble = None if monitor.interrupted else self._shortfall(epoch, fitted.n_iter_, settings)
         if isinstance(solver, Textbook) and start is not None and solver.diverged(data, start, model, epoch):
             trouble = (

@@ -1,5 +1,7 @@
 """From an estimator's arguments to the settings of a fit."""
 
+from itertools import compress
+from operator import is_not
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,9 @@ from .parameters import check
 
 def settings_of(model: Any) -> Settings:
     """Arguments that an estimator lacks are constants of its class."""
-    for name, default in model._defaults.items():
-        if getattr(model, name) is not default:
-            check(type(model).__name__, name, getattr(model, name), model._losses)
+    changed = map(is_not, model._arguments(model), model._defaults.values())
+    for name in compress(model._defaults, changed):
+        check(type(model).__name__, name, getattr(model, name), model._losses)
     one_class, stochastic = hasattr(model, "nu"), model._variant == STOCHASTIC
     loss = named_loss(model.loss, float(model.epsilon), float(model.quantile), float(model.power))
     l1_ratio = {"l1": 1.0, "elasticnet": model.l1_ratio}.get(model.penalty, 0.0)

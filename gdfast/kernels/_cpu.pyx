@@ -2,7 +2,7 @@
 
 cdef extern from *:
     """
-    #if defined(__GNUC__) && defined(__x86_64__)
+    #if defined(__GNUC__) && defined(__x86_64__) && !defined(BASELINE_ONLY)
       #define has(feature) __builtin_cpu_supports(feature)
     #else
       #define has(feature) 0

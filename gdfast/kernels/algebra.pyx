@@ -1,62 +1,81 @@
 # Small dense algebra between passes. LAPACK through NumPy has no triangular solve, rejects a
 # semidefinite matrix, and leaves threads spinning on the cores that the next pass needs.
 
+cdef double* doubles_of(cnp.ndarray array, Py_ssize_t size) except NULL:
+    if not (cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(array)
+            and cnp.PyArray_SIZE(array) == size):
+        raise ValueError("contiguous float64 arrays of matching sizes are needed")
+    return <double*>cnp.PyArray_DATA(array)
+
+
+cdef inline cnp.ndarray empty_like(cnp.ndarray array):
+    return cnp.PyArray_EMPTY(cnp.PyArray_NDIM(array), cnp.PyArray_DIMS(array), cnp.NPY_DOUBLE, 0)
+
+
 def inner_product(cnp.ndarray a not None, cnp.ndarray b not None):
-    """The sum of a * b, for contiguous float64 arrays of one size."""
+    """The sum of a * b."""
     cdef Py_ssize_t size = cnp.PyArray_SIZE(a)
-    if not (cnp.PyArray_TYPE(a) == cnp.PyArray_TYPE(b) == cnp.NPY_DOUBLE
-            and cnp.PyArray_ISCARRAY_RO(a) and cnp.PyArray_ISCARRAY_RO(b)
-            and cnp.PyArray_SIZE(b) == size):
-        raise ValueError("contiguous float64 arrays of one size are needed")
-    return inner(<double*>cnp.PyArray_DATA(a), <double*>cnp.PyArray_DATA(b), size)
+    return inner(doubles_of(a, size), doubles_of(b, size), size)
 
 
-def matrix_times(const double[:, ::1] matrix not None, const double[::1] vector not None):
-    if matrix.shape[1] != vector.shape[0]:
-        raise ValueError("the matrix does not match the vector")
-    cdef double[::1] out = np.empty(matrix.shape[0])
-    cdef Py_ssize_t i
-    for i in range(matrix.shape[0]):
-        out[i] = inner(&matrix[i, 0], &vector[0], vector.shape[0])
-    return out.base
+def add_scaled(cnp.ndarray total not None, cnp.ndarray values not None, double factor):
+    """total += factor * values, with no temporary array."""
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(total)
+    if not cnp.PyArray_ISWRITEABLE(total):
+        raise ValueError("the total is read-only")
+    add_multiple(doubles_of(total, size), doubles_of(values, size), factor, size)
 
 
-def solve_definite(const double[:, ::1] matrix not None, const double[::1] vector not None,
-                   double least):
-    """matrix^-1 @ vector by Cholesky, or None if a pivot is under `least` of its diagonal entry.
+def matrix_times(cnp.ndarray matrix not None, cnp.ndarray vector not None):
+    """A square matrix times a vector of any shape, in that shape."""
+    cdef Py_ssize_t i, size = cnp.PyArray_SIZE(vector)
+    cdef const double* entries = doubles_of(matrix, size * size)
+    cdef const double* x = doubles_of(vector, size)
+    cdef cnp.ndarray result = empty_like(vector)
+    cdef double* out = doubles_of(result, size)
+    for i in range(size):
+        out[i] = inner(entries + i * size, x, size)
+    return result
 
-    An all-zero row and column solve to zero.
+
+def solve_definite(cnp.ndarray matrix not None, cnp.ndarray vector not None, double least,
+                   double ridge=0, Py_ssize_t ridged=0):
+    """Solve by Cholesky, with `ridge` added to the first `ridged` entries of the diagonal.
+
+    None if a pivot is under `least` of its diagonal entry. An all-zero row solves to zero.
     """
-    cdef Py_ssize_t i, j, count, size = vector.shape[0], stride = padded(size)
-    if not matrix.shape[0] == matrix.shape[1] == size:
-        raise ValueError("the matrix does not match the vector")
+    cdef Py_ssize_t i, j, count, size = cnp.PyArray_SIZE(vector), stride = padded(size)
+    cdef const double* entries = doubles_of(matrix, size * size)
+    cdef const double* right = doubles_of(vector, size)
     cdef Workspace space = Workspace.__new__(Workspace)
-    cdef double* factor = space.zeros((size + 3) * stride)
+    cdef double* factor = space.reserve((size + 3) * stride)
     cdef double* inverses = factor + size * stride
     cdef double* sums = inverses + stride
     cdef const double** lines = <const double**>(sums + stride)
-    cdef double[::1] x = np.empty(size)
-    cdef double pivot
+    cdef cnp.ndarray result = empty_like(vector)
+    cdef double* x = doubles_of(result, size)
+    cdef double diagonal
     cdef bint definite = True
     with nogil:
         for i in range(size):
             lines[i] = factor + i * stride
         for j in range(size):
-            count = size - j
-            dot_lines(lines + j, <const char**>lines + j, count, j, lines[j], sums, 0)
-            pivot = matrix[j, j] - sums[0]
-            if matrix[j, j] != 0 or vector[j] != 0:
-                definite = pivot > least * matrix[j, j] > 0
+            count, diagonal = size - j, entries[j * size + j] + (ridge if j < ridged else 0)
+            dot_lines(Lines(<const char**>lines + j, <const char**>lines + j, NULL, count, j, False),
+                      lines[j], sums, False)
+            inverses[j] = 0
+            if diagonal != 0 or right[j] != 0:
+                definite = diagonal - sums[0] > least * diagonal > 0
                 if not definite:
                     break
-                inverses[j] = 1 / sqrt(pivot)
+                inverses[j] = 1 / sqrt(diagonal - sums[0])
             for i in range(1, count):
-                factor[(j + i) * stride + j] = (matrix[j, j + i] - sums[i]) * inverses[j]
-            x[j] = (vector[j] - inner(lines[j], &x[0], j)) * inverses[j]
+                factor[(j + i) * stride + j] = (entries[j * size + j + i] - sums[i]) * inverses[j]
+            x[j] = (right[j] - inner(lines[j], x, j)) * inverses[j]
         for j in range(size - 1 if definite else -1, -1, -1):
             x[j] *= inverses[j]
-            add_multiple(&x[0], lines[j], -x[j], j)
-    return x.base if definite else None
+            add_multiple(x, lines[j], -x[j], j)
+    return result if definite else None
 
 
 def coordinate_sweeps(const double[:, ::1] matrix not None, double[::1] gradient not None,
@@ -87,13 +106,3 @@ def coordinate_sweeps(const double[:, ::1] matrix not None, double[::1] gradient
             if gain <= enough * total:
                 break
     return gain <= enough * total
-
-
-def add_scaled(cnp.ndarray total not None, cnp.ndarray values not None, double factor):
-    """total += factor * values, with no temporary array."""
-    cdef double[::1] out = total.reshape(-1)
-    cdef const double[::1] terms = values.reshape(-1)
-    if out.shape[0] != terms.shape[0] or not cnp.PyArray_ISCARRAY(total):
-        raise ValueError("contiguous float64 arrays of one size are needed")
-    with nogil:
-        add_multiple(&out[0], &terms[0], factor, out.shape[0])

@@ -4,12 +4,6 @@ cpdef enum Detail:
     VALUE, GRADIENT, DIAGONAL
 
 
-cdef inline const double* address(const double[::1] values) noexcept:
-    if values is None:
-        return NULL
-    return &values[0]
-
-
 cdef int check_model(const double[:, ::1] model, Examples examples) except -1:
     if (model.shape[0] != examples.rows.columns + 1
             or model.shape[1] != width_for(examples.outputs)):
@@ -68,7 +62,11 @@ cdef class Evaluation(LossTile):
             self.exact, self.value = self.exact + exact, self.value + value
             if self.detail >= GRADIENT:
                 self.gather(self.slopes, self.sums, False)
-            if self.halo > 0:
+            if self.formula.family == LOGISTIC or self.formula.family == TWEEDIE:
+                for i in range(size if self.halo > 0 else 0):  # no row asks to move by over 1 / halo
+                    self.curvatures[i] = larger(self.curvatures[i], self.halo * fabs(self.slopes[i])
+                                                / larger(self.weights[i], 1e-300))
+            elif self.formula.family == PIECEWISE and self.halo > 0:
                 add_halo(self.soft, size, self.scores, self.targets, self.curvatures, self.halo,
                          1 / self.halo_width)
             if self.gram is not None:
@@ -116,7 +114,7 @@ def evaluate(Examples examples not None, Loss loss not None, const double[:, ::1
         block.halo, block.halo_width = halo, halo_width
         block.sums = block.reserve(size) if i else <double*>cnp.PyArray_DATA(sums)
         if share:
-            block.gram = Gram(columns, examples.outputs, share, chosen)
+            block.gram = Gram(columns, examples.outputs, share, chosen, len(edges) - 1)
         if scores is not None:
             block.kept_scores = &scores[0, 0]
         blocks.append(block)
@@ -158,8 +156,8 @@ def row_losses(Examples examples not None, Loss loss not None, const double[:, :
             tile.assess(loss.formula, tile.scores)
             for i in range(tile.count):
                 weight = larger(tile.weights[i * width], 1e-300)
-                losses[tile.position + i] = tile.poison + (
-                    tile.values[i] if width == 1 else sum_of(tile.values + i * width, width)) / weight
+                losses[tile.position + i] = tile.poison + smaller(1e200, (
+                    tile.values[i] if width == 1 else sum_of(tile.values + i * width, width)) / weight)
     return losses.base
 
 

@@ -2,7 +2,7 @@
 
 cdef enum:
     SEATS = 64  # the most tasks in one round
-    PATIENCE = 12000  # pauses, some hundreds of microseconds, that a helper waits for more work
+    PATIENCE = 30000  # pauses, about a millisecond, that a helper waits for more work
 
 
 cdef class Task(Workspace):
@@ -17,11 +17,11 @@ cdef class Crew:
 
     cdef int64_t seats[SEATS]  # the addresses of tasks that nobody has taken
     cdef int64_t round, unfinished, count, threads
-    cdef set present
+    cdef int64_t present[SEATS]
     cdef object start_thread
 
     def __init__(self, start_thread):
-        self.start_thread, self.present = start_thread, set()
+        self.start_thread = start_thread
 
     cdef void work(self, int64_t member) noexcept nogil:
         """Each thread starts on its own stretch, at the end that its cache still holds."""
@@ -37,15 +37,18 @@ cdef class Crew:
                 atomic_add(&self.unfinished, -1)
 
     def help(self, int64_t member):
+        if not 0 < member < SEATS:
+            raise IndexError("no such member")
         cdef int64_t seen = 0, idle = 0
         with nogil:
-            while idle < PATIENCE and member < atomic_read(&self.threads):
+            while idle < PATIENCE:
                 if atomic_read(&self.round) != seen:
                     seen, idle = atomic_read(&self.round), 0
-                    self.work(member)
+                    if member < atomic_read(&self.threads):
+                        self.work(member)
                 idle += 1
                 pause()
-        self.present.discard(member)
+            atomic_swap(&self.present[member], 0)
 
     cdef int run(self, list tasks, int64_t threads) except -1:
         """Run every task, on up to so many threads, this one included."""
@@ -60,8 +63,7 @@ cdef class Crew:
         threads = min(threads, count)
         atomic_swap(&self.threads, threads)
         for member in range(1, threads):
-            if member not in self.present:
-                self.present.add(member)
+            if not atomic_swap(&self.present[member], 1):
                 self.start_thread(self.help, member)
         with nogil:
             atomic_swap(&self.count, count)

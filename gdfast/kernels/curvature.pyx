@@ -2,7 +2,6 @@
 
 cdef enum:
     DEPTH = 64  # dense rows gathered for one product
-    RARE = 6  # a row stands out if it holds more than one part in so many
 
 
 @cython.final
@@ -18,6 +17,8 @@ cdef class Gram(Workspace):
     cdef const int32_t[::1] places  # each column's place among the chosen, or -1
     cdef Py_ssize_t columns, classes, size, stride, waiting
     cdef double share, credit, curvature, rows_seen
+    cdef double rarity  # a row stands out if it holds more than one part in so many
+    cdef Py_ssize_t dense_rows  # in a row; after a few, most go unexamined
     cdef double* origin
     cdef double* variation
     cdef double* sums
@@ -26,7 +27,9 @@ cdef class Gram(Workspace):
     cdef double* values
     cdef int32_t* where
 
-    def __init__(self, Py_ssize_t columns, Py_ssize_t classes, double share, chosen):
+    def __init__(self, Py_ssize_t columns, Py_ssize_t classes, double share, chosen,
+                 Py_ssize_t blocks):
+        self.rarity = 1.3 + 8.0 / blocks  # each block starts its own count
         if chosen is not None:
             places = np.full(columns, -1, np.int32)
             places[chosen] = np.arange(len(chosen))
@@ -97,15 +100,16 @@ cdef class Gram(Workspace):
             own *= weight * own
             total = load(self.variation + j) + own
             store(self.variation + j, total)
-            lead = larger(lead, RARE * own - total)
+            lead = larger(lead, self.rarity * own - total)
         return nonzero_lanes(lead) != 0
 
     cdef inline void add(self, Row row, double weight, double importance,
                          const double* shares) noexcept nogil:
-        cdef Py_ssize_t j, k, most = self.columns // 5, count = most + 1, classes = self.classes
+        cdef Py_ssize_t j, k, most = self.columns // 4, count = most + 1, classes = self.classes
         cdef bint listed = row.columns != NULL or self.places is not None
-        if listed or self.columns >= 24:
+        if listed or self.columns >= 24 and (self.dense_rows < 8 or self.dense_rows % 16 == 0):
             count = self.list_entries(row, most)
+        self.dense_rows = self.dense_rows + 1 if count > most else 0
         if count <= most and classes == 1:
             if listed:
                 self.sort_entries(count)
@@ -128,7 +132,7 @@ cdef class Gram(Workspace):
             self.credit -= 1
             weight /= chance
         if not listed:
-            copy_line(line, dense, row.size, <const char*>line)
+            copy_line(line, dense, row.size, <const char*>dense)
         line[self.columns] = 1
         if classes > 1:
             for j in range(self.columns, -1, -1):

@@ -6,25 +6,26 @@ cpdef enum Slot:  # what is kept for each row
 
 def dual_pass(Examples examples not None, Loss loss not None, Order order not None,
               Py_ssize_t start, Py_ssize_t stop, double[:, ::1] state not None,
-              double[::1] free not None, double[::1] model not None, double gain,
-              double intercept_gain, double threshold, double lowest):
-    """Visit rows start to stop. `free` moves by -gain * weight * row * (its change of slope).
+              double[::1] total not None, double[::1] model not None, double gain,
+              double intercept_gain, double threshold, double lowest, const double[::1] shift):
+    """Visit rows start to stop. `total` moves by -gain * weight * row * (its change of slope).
 
-    `model` is `free` shrunk by `threshold` and kept over `lowest`; it may be the same array.
+    `model` is `total` shrunk by `threshold` and kept over `lowest`; it may be the same array.
     ROOM is how far a row's score can move before its slope must. Returns weighted sums over the
     rows as they were met: the loss, the duality gap, the squared moves of the scores, the weight of
     the rows that moved; and a number that is 0 if all scores were finite.
     """
     cdef Py_ssize_t i, j, at, columns = examples.rows.columns
     if (examples.outputs != 1 or state.shape[0] != examples.count or state.shape[1] != SLOTS
-            or not free.shape[0] == model.shape[0] == columns + 1):
+            or not total.shape[0] == model.shape[0] == columns + 1
+            or shift is not None and shift.shape[0] != columns):
         raise ValueError("a buffer does not match the rows")
     cdef LossTile tile = LossTile.__new__(LossTile)
-    tile.attach(examples, order, start, stop, NULL, True)
+    tile.attach(examples, order, start, stop, address(shift), True)
     cdef Formula f = loss.formula
     cdef double landings[TILE]
     cdef double score, slope, change, reach, weight, value = 0, gap = 0, moves = 0, moved = 0
-    cdef bint shrinks = &free[0] != &model[0]
+    cdef bint shrinks = &total[0] != &model[0]
     cdef double* kept
     cdef Row row
     with nogil:
@@ -46,11 +47,11 @@ def dual_pass(Examples examples not None, Loss loss not None, Order order not No
                     continue
                 moves += weight * (landings[i] - score) * (landings[i] - score)
                 moved += weight
-                add_row(row, gain * change, &free[0])
-                model[columns] = free[columns] = free[columns] + intercept_gain * change
+                add_row(row, gain * change, &total[0])
+                model[columns] = total[columns] = total[columns] + intercept_gain * change
                 for j in range(row.size if shrinks else 0):
                     at = column_of(row, j)
-                    model[at] = larger(shrink(free[at], threshold), lowest)
+                    model[at] = larger(shrink(total[at], threshold), lowest)
             value += tile.assess(f, tile.scores)
             all_terms(f, tile.count, 1, 1, landings, tile.targets, tile.values, tile.slopes,
                       tile.curvatures)

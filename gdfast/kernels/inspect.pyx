@@ -18,58 +18,48 @@ def repeats_a_column(Rows rows not None):
     return repeats
 
 
-cdef inline bint is_near(double value, double other) noexcept nogil:
-    return fabs(value - other) < 0.005 * fabs(other)
+def column_offsets(Rows rows not None, Order sample not None):
+    """What to subtract from each column, or None if that is nothing.
 
-
-cdef bint strays(Rows rows, Order among, Py_ssize_t column, double usual) noexcept nogil:
-    """Whether a dense column ever leaves the neighbourhood of its usual value."""
-    cdef Py_ssize_t i, row
-    for i in range(rows.count if among is None else among.size):
-        row = i if among is None else (<Py_ssize_t*>cnp.PyArray_DATA(among.rows))[i]
-        if not is_near(entry(rows.values, row * rows.row_stride + column * rows.column_stride), usual):
-            return True
-    return False
-
-
-def column_offsets(Rows rows not None, Order sample not None, Order among=None):
-    """For columns whose values in the sample dwarf their spread, one such value; else 0.
-
-    None if there is no such column. Subtracting these keeps products from cancelling. A column
-    that is constant in the sample may just be a rare one, so it is followed through all rows.
+    A column whose values dwarf their spread loses one of them, so that products do not cancel. A
+    dense column loses a value that most rows share, such as that of a standardised indicator,
+    because zeros cost nothing in a curvature matrix.
     """
-    if among is not None and among.limit > rows.count:
-        raise IndexError("rows out of range")
     cdef Reader reader = Reader.__new__(Reader)
     reader.open(rows, sample, 0, sample.size, 8, NULL, False)
-    cdef double* first = reader.zeros(3 * rows.columns)
-    cdef double* near = first + rows.columns
-    cdef double* equal = near + rows.columns
-    cdef Py_ssize_t i, j, at
+    cdef Py_ssize_t i, j, at, columns = rows.columns
+    cdef output first = reader.zeros(4 * columns)
+    cdef output near = first + columns, common = near + columns, lead = common + columns
     cdef Row row
     while reader.advance(reader.stop):
         for i in range(reader.count):
             row = reader.row(i)
+            for j in range(row.size if reader.position + i == 0 else 0):
+                first[column_of(row, j)] = row.values[j]
             for j in range(row.size):
                 at = column_of(row, j)
-                if reader.position + i == 0:
-                    first[at] = row.values[j]
-                near[at] += is_near(row.values[j], first[at])
-                equal[at] += row.values[j] == first[at]
+                near[at] += fabs(row.values[j] - first[at]) < 0.005 * fabs(first[at])
+            for j in range(0 if rows.sparse else columns):  # Boyer and Moore's majority vote
+                common[j] = common[j] if lead[j] else row.values[j]
+                lead[j] += 1 if row.values[j] == common[j] else -1
     cdef double[::1] offsets = None
-    for j in range(rows.columns if sample.size else 0):
-        if near[j] == sample.size and (
-                rows.sparse or equal[j] < sample.size or not strays(rows, among, j, first[j])):
+    cdef double offset
+    for j in range(columns if sample.size else 0):
+        offset = (common[j] if lead[j] > 2 + sample.size / 4.0
+                  else first[j] if near[j] == sample.size else 0)
+        if offset != 0 and fabs(offset) < INFINITY:
             if offsets is None:
-                offsets = np.zeros(rows.columns)
-            offsets[j] = first[j]
+                offsets = np.zeros(columns)
+            offsets[j] = offset
     return None if offsets is None else offsets.base
 
 
-def squared_lengths(Examples examples not None, Order sample not None):
+def squared_lengths(Rows rows not None, Order sample not None, const double[::1] shift):
     """The mean squared length of the sample's rows."""
     cdef Reader reader = Reader.__new__(Reader)
-    reader.open(examples.rows, sample, 0, sample.size, 8, NULL, False)
+    if shift is not None and shift.shape[0] != rows.columns:
+        raise ValueError("the shift does not match the rows")
+    reader.open(rows, sample, 0, sample.size, 8, address(shift), False)
     cdef double total = 0
     cdef Py_ssize_t i
     cdef Row row

@@ -40,9 +40,9 @@ cdef inline double residual(Formula f, double score, double target) noexcept nog
 
 cdef inline Terms piecewise(Formula f, double score, double target) noexcept nogil:
     cdef double raw = residual(f, score, target), r = shrink(raw, f.dead) if f.dead else raw
-    cdef double free = r * f.steepness + f.tie, b = clip(free, f.low, f.high)
+    cdef double unclipped = r * f.steepness + f.tie, b = clip(unclipped, f.low, f.high)
     return Terms(b * (r - 0.5 * f.softness * b), -target * b if f.margin else b,
-                 f.steepness if (b == free) & (fabs(raw) >= f.dead) else 0)
+                 f.steepness if (b == unclipped) & (fabs(raw) >= f.dead) else 0)
 
 
 cdef inline double room(Formula f, double score, double target, double slope) noexcept nogil:

@@ -5,6 +5,7 @@ cdef struct Stream:
     bint has_intercept
     double weight  # of the rows seen and not forgotten
     double spread  # a running mean loss, the unit of residuals under a kink
+    double peak  # the largest that it has been
     double caution  # stiffness is the root of caution times the sum of squared curvatures
 
 
@@ -22,14 +23,17 @@ cdef class Online:
     cdef Py_ssize_t columns, outputs, width
     cdef double* pull
     cdef double* stiffness
+    cdef double* largest  # each column's largest square so far
 
     def __init__(self, Loss loss not None, Stream stream, Py_ssize_t columns, Py_ssize_t outputs):
         self.formula, self.stream = loss.formula, stream
         self.columns, self.outputs, self.width = columns, outputs, width_for(outputs)
         self.arrays = {"pull": aligned_zeros(columns + 1, self.width),
-                       "stiffness": aligned_zeros(columns + 1, 1)}
+                       "stiffness": aligned_zeros(columns + 1, 1),
+                       "largest": aligned_zeros(columns + 1, 1)}
         self.pull = <double*>cnp.PyArray_DATA(self.arrays["pull"])
         self.stiffness = <double*>cnp.PyArray_DATA(self.arrays["stiffness"])
+        self.largest = <double*>cnp.PyArray_DATA(self.arrays["largest"])
 
     cdef inline double softness(self, Py_ssize_t column) noexcept nogil:
         cdef double ridge = self.stream.l2 * self.stream.weight if column < self.columns else 0
@@ -71,21 +75,30 @@ cdef class Online:
             most = larger(most, h)
         return most
 
+    cdef inline void meet_new_scale(self, Py_ssize_t column, double square) noexcept nogil:
+        """A coefficient learnt on far smaller values is mostly noise, so it shrinks to match."""
+        if square > 9 * self.largest[column] > 0:
+            self.stiffness[column] *= sqrt(square / (9 * self.largest[column]))
+        self.largest[column] = square
+
     cdef inline inlined step(self, LossTile tile, Py_ssize_t i, Py_ssize_t width, output softs,
                              output stiff, output coefs) noexcept nogil:
         cdef Row row = tile.row(i)
         cdef Stream* s = &self.stream
-        cdef Py_ssize_t j, k, at = i * width, last = self.columns, size = row.size
+        cdef Py_ssize_t j, k, column, at = i * width, last = self.columns, size = row.size
         cdef Py_ssize_t outputs = 1 if width == 1 else self.outputs
         cdef double weight = tile.weights[at], ridge = s.l2 * s.weight, lasso = s.l1 * s.weight
-        cdef double lowest = s.lowest, root = sqrt(s.caution), reach, h, e, landing
+        cdef double lowest = s.lowest, root, reach, h, e, landing
         cdef double* scores = tile.scores + at
         cdef double* pull = self.pull
         cdef double* intercepts = coefs + size * width
         for j in range(size):
-            stiff[j] = self.stiffness[column_of(row, j)]
+            column, e = column_of(row, j), row.values[j] * row.values[j]
+            if e > self.largest[column] and weight > 0:
+                self.meet_new_scale(column, e)
+            stiff[j] = self.stiffness[column]
             for k in range(width):
-                coefs[j * width + k] = pull[column_of(row, j) * width + k]
+                coefs[j * width + k] = pull[column * width + k]
         for j in range(size):
             softs[j] = 1 / (stiff[j] + ridge + 1e-300)
         for j in range(size):
@@ -102,7 +115,10 @@ cdef class Online:
         s.weight += weight
         s.spread += (sum_of(tile.values, outputs) / outputs - s.spread) * larger(
             weight / s.weight, 0.01)
+        s.peak = larger(s.peak, s.spread)
         h = weight * self.curvature(tile, at)
+        # steps stay long while a regression's residuals are small beside its first ones
+        root = sqrt(s.caution * (s.spread / s.peak if self.formula.family != LOGISTIC and s.peak and not self.formula.margin and width == 1 else 1))
         if h == 0:
             return
         ridge = s.l2 * s.weight
@@ -166,3 +182,21 @@ cdef class Online:
                     if losses is not None:
                         losses[tile.position - start + i] = sum_of(tile.values, self.outputs)
         return tile.poison == 0
+
+
+def tally_losses(const double[:] losses not None, const double[:] codes, list before):
+    """`before`, with each class's rows, square roots of losses, and losses added to its line."""
+    cdef Py_ssize_t i, k = 0, classes = len(before)
+    cdef Workspace space = Workspace.__new__(Workspace)
+    cdef double* sums = space.zeros(3 * classes)
+    cdef double loss
+    if codes is not None and codes.shape[0] != losses.shape[0]:
+        raise ValueError("each loss needs a class")
+    for i in range(losses.shape[0]):
+        loss, k = clip(losses[i], 0, 1e200), 0 if codes is None else <Py_ssize_t>codes[i]
+        if not 0 <= k < classes:
+            raise IndexError("a class is out of range")
+        sums[3 * k] += 1
+        sums[3 * k + 1] += sqrt(loss)
+        sums[3 * k + 2] += loss
+    return [[before[k][i] + sums[3 * k + i] for i in range(3)] for k in range(classes)]

@@ -66,20 +66,22 @@ cdef Order drawn_from(Order order, Order among):
     return order
 
 
-def shuffled(Py_ssize_t size, Py_ssize_t columns, uint64_t seed, Order among=None):
+def shuffled(Py_ssize_t size, Py_ssize_t columns, uint64_t seed, Order among=None,
+             Py_ssize_t outputs=1):
     """Each of `size` rows once, in random order.
 
     A full shuffle of large data waits on memory. There each window takes one short run of
     neighbouring rows from every stretch of the data, which also balances it if the data is sorted.
+    Many classes need a finer mix, and can afford it.
     The result depends on the shape alone, so every container of the same values gets the same one.
     """
-    cdef Py_ssize_t run = 16 if columns <= 2048 else 8, stretches = 256
+    cdef Py_ssize_t run = 32 if outputs <= 4 and columns <= 2048 else 8, stretches = 256
     cdef Py_ssize_t k, i, stretch, at, runs = size // run
     cdef Order order = blank_order(size, size)
     cdef Py_ssize_t* rows = <Py_ssize_t*>cnp.PyArray_DATA(order.rows)
     cdef Py_ssize_t[::1] picks, mix
     seed = random_bits(&seed)
-    while stretches > 32 and stretches * run * columns > 1 << 16:
+    while stretches > (32 if outputs <= 4 else 128) and stretches * run * columns > 1 << 16:
         stretches //= 2
     cdef Py_ssize_t window = stretches * run
     if size < 4 * window or window * columns > 1 << 21:

@@ -9,6 +9,8 @@
   #define splat _mm512_set1_pd
   #define lane_max _mm512_max_pd
   #define lane_min _mm512_min_pd
+  #define zip_low(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11), b)
+  #define zip_high(a, b) _mm512_permutex2var_pd(a, _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15), b)
   #define lane_sum _mm512_reduce_add_pd
   #define nonzero_lanes(v) _mm512_cmpneq_pd_mask(v, splat(0))
 #elif defined(__GNUC__) && defined(__AVX2__)
@@ -21,6 +23,8 @@
   #define splat _mm256_set1_pd
   #define lane_max _mm256_max_pd
   #define lane_min _mm256_min_pd
+  #define zip_low(a, b) ((vec){(a)[0], (b)[0], (a)[1], (b)[1]})
+  #define zip_high(a, b) ((vec){(a)[2], (b)[2], (a)[3], (b)[3]})
   #define lane_sum(v) (((v)[0] + (v)[2]) + ((v)[1] + (v)[3]))
   #define nonzero_lanes(v) _mm256_movemask_pd(_mm256_cmp_pd(v, splat(0), _CMP_NEQ_UQ))
 #elif defined(__GNUC__) /* SSE2 or NEON */
@@ -33,6 +37,8 @@
   #define lane_choice(mask, a, b) ((vec)(((mask) & lane_bits(a)) | (~(mask) & lane_bits(b))))
   #define lane_max(a, b) lane_choice((a) > (b), a, b)
   #define lane_min(a, b) lane_choice((a) < (b), a, b)
+  #define zip_low(a, b) ((vec){(a)[0], (b)[0]})
+  #define zip_high(a, b) ((vec){(a)[1], (b)[1]})
   #define lane_sum(v) ((v)[0] + (v)[1])
   #define nonzero_lanes(v) (((v)[0] != 0) | ((v)[1] != 0) << 1)
 #else /* MSVC has no arithmetic on vector types */
@@ -43,6 +49,8 @@
   #define splat(x) ((double)(x))
   #define lane_max(a, b) ((a) > (b) ? (a) : (b))
   #define lane_min(a, b) ((a) < (b) ? (a) : (b))
+  #define zip_low(a, b) (a)
+  #define zip_high(a, b) (b)
   #define lane_sum(v) (v)
   #define nonzero_lanes(v) ((v) != 0)
 #endif

@@ -2,8 +2,8 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, copysign, fabs, floor, isfinite, sqrt
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint64_t
+from libc.math cimport INFINITY, copysign, fabs, floor, sqrt
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
@@ -25,6 +25,8 @@ cdef extern from "simd.h" nogil:
     void store(double*, vec)
     vec lane_max(vec, vec)
     vec lane_min(vec, vec)
+    vec zip_low(vec, vec)  # the first halves of two vectors, interleaved
+    vec zip_high(vec, vec)
     double lane_sum(vec)
     uint64_t nonzero_lanes(vec)
     int lowest_bit(uint64_t)
@@ -191,6 +193,12 @@ cdef inline void add_multiple(output total, input values, double factor,
     cdef Py_ssize_t j
     for j in range(size):
         total[j] += factor * values[j]
+
+
+cdef inline const double* address(const double[::1] values) noexcept:
+    if values is None:
+        return NULL
+    return &values[0]
 
 
 @cython.no_gc

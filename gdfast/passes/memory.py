@@ -64,6 +64,9 @@ class Memory:
         """So many rows, spread over all of them."""
         return native.spread_sample(self.count, count, seed, self.order)
 
+    def batch(self, count: int, seed: int = 0) -> "Memory":
+        return Memory(self.examples, self.weights, self.drawn(count, seed))
+
     @property
     def sample(self) -> "Memory":
         return self

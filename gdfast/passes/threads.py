@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ..kernels import native
 
 _Result = TypeVar("_Result")
-BLOCK = 60_000  # the least work, in multiplications, that is worth a block of its own
+BLOCK = 80_000  # the least work, in multiplications, that is worth a block of its own
 GRAIN = 600_000  # and that is worth waking a thread for
 SLICE = 100_000_000  # the most work between two chances to answer Ctrl-C
 

@@ -6,17 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from ..objective import SOFTMAX
+from ..objective import SOFTMAX, Objective
+from ..passes.jobs import DIAGONAL, Evaluate, padded
 from ..passes.memory import Data, Memory
 from .constant import best_intercepts
-from .descent import Descent, newton_budget
+from .descent import Descent
 from .driver import Steps, in_step, quietly
 from .dual import Dual
-from .newton import Newton
 from .problem import Problem, column_shift, shifted
 from .settings import BATCH, STOCHASTIC, Epoch, Settings
+from .smoothing import typical_residual
 
 GROWTH = 4
+
+
+def fits_a_summary(columns: int, outputs: int, objective: Objective) -> bool:
+    joint = objective.loss.family == SOFTMAX
+    size = (columns + 1) * (outputs if joint else 1)
+    return size <= 512 and size**2 * (1 if joint else outputs) <= 2**20
 
 
 def problems_of(data: Data, settings: Settings, shift: np.ndarray | None) -> list[Problem]:
@@ -59,21 +66,26 @@ def minimise(
     and batch fits with neither. Descent on all the rows finishes."""
     warm, data, before = start is not None, problem.data, ""
     problem.precision = tol / 100
-    model = problem.start() if start is None else start
-    if not warm and settings.variant != BATCH:
-        wide = Newton(problem).passes() > newton_budget(problem)
-        by_rows = settings.variant == STOCHASTIC and isinstance(data, Memory)
-        if wide and by_rows and problem.outputs == 1 and problem.shift is None:
-            model = yield from Dual(problem, tol, seed, settings.shuffle).run()
-            warm, before = True, "dual+"
-        for size in [] if warm else batch_sizes(problem, settings.batch_size):
-            order = data.sample.drawn(size, seed + size & 2**63 - 1)
-            batch = Memory(data.sample.examples, data.sample.weights, order)
-            if batch.weight:
-                noise = min(0.1, model.size / size)
-                solver = Descent(problem.on(batch), noise, False).run(model)
-                model, before = (yield from quietly(solver, 10)).model, "growing+"
-    yield from Descent(problem, tol, warm, before).run(model)
+    model, descent = problem.start() if start is None else start, Descent(problem, tol)
+    if not warm and settings.variant == STOCHASTIC and not descent.narrow and by_rows(problem, settings):
+        model = yield from Dual(problem, tol, seed, settings.shuffle).run()
+        warm, before = True, "dual+"
+    for size in [] if warm or settings.variant == BATCH else batch_sizes(problem, settings.batch_size):
+        batch = data.sample.batch(size, (seed + size) % 2**64)
+        if batch.weight:
+            start_up = Descent(problem.on(batch), min(0.1, model.size / size))
+            start_up.narrow = descent.narrow
+            # Few steps: more would chase rare columns that only this batch separates.
+            model = (yield from quietly(start_up.run(model, False), 2 if before else 3)).model
+            before = "growing+"
+    yield from descent.run(model, warm, before)
+
+
+def by_rows(problem: Problem, settings: Settings) -> bool:
+    """Whether dual passes can run, and win. On dense rows a threaded gradient is far cheaper."""
+    data = problem.data
+    possible = isinstance(data, Memory) and problem.outputs == 1
+    return possible and (data.sparse or problem.objective.loss.kinked or settings.most_epochs < 20)
 
 
 class Auto:
@@ -95,14 +107,23 @@ class Auto:
             model = partial(joined, models, self.shift)
             yield Epoch(model, sum(values), min(steps), all(converged), max(gaps), max(names, key=len))
 
-    def past(self, with_hessians: bool) -> dict[str, Any]:
+    def past(self, model: np.ndarray) -> dict[str, Any]:
         """What the fit knows of its rows, for a stream to go on from."""
-        data, points = self.problems[0].data, [problem.last for problem in self.problems]
-        past = {"weight": data.weight, "rows": data.count, "shift": self.shift}
-        hessians: list[Any] = [point and point.hessian for point in points]
-        whole = all(h is not None and len(h) >= data.columns + 1 for h in hessians)
-        diagonals = [point.diagonal() for point in points if point is not None]
-        return past | {
-            "diagonal": reduce(np.maximum, diagonals) if diagonals else None,
-            "hessians": hessians if whole and with_hessians else None,
-        }
+        data, objective = self.problems[0].data, self.settings.objective
+        past = {"weight": data.weight, "rows": data.count, "shift": self.shift, "hessians": None}
+        hessians: list[Any] = [problem.hessian_seen for problem in self.problems]
+        if fits_a_summary(data.columns, data.outputs, objective) and all(h is not None for h in hessians):
+            return past | {"hessians": hessians, "diagonal": None}
+        sample = data.sample
+        part = sample.batch(256 + sample.count // 32)
+        job = Evaluate(objective.loss, padded(shifted(model, self.shift)), DIAGONAL, None, self.shift)
+        if objective.loss.bounded:
+            residual = typical_residual(self.problems[0])
+            job.softness, job.halo = residual / (objective.loss.high - objective.loss.low or 1), (1, residual)
+        sums = part.sweep([job], self.settings.n_jobs)[0][1] / (part.weight or 1)
+        first, second = sums.reshape(3, len(model), -1)[1:].sum(axis=2) / data.outputs
+        if not data.sparse and objective.intercept and first[-1] > 0:  # streams centre dense rows
+            means = first[:-1] / first[-1]
+            second[:-1] = np.maximum(second[:-1] - means * first[:-1], 0)
+            past["shift"] = means if self.shift is None else self.shift + means
+        return past | {"diagonal": np.nan_to_num(second, posinf=1e100)}

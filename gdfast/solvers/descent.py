@@ -26,14 +26,12 @@ class Descent:
     Each L-BFGS step raises what counts as affordable, so a hard problem gets its matrix in the end.
     """
 
-    def __init__(self, problem: Problem, tol: float, warm: bool, prefix: str = "") -> None:
-        self.problem, self.tol, self.prefix = problem, tol, prefix
+    def __init__(self, problem: Problem, tol: float) -> None:
+        self.problem, self.tol = problem, tol
         self.newton, self.budget = Newton(problem), newton_budget(problem)
-        affordable = problem.known is not None or self.newton.passes() <= self.budget
-        self.method: Newton | LBFGS = self.newton if affordable else LBFGS(problem)
+        self.narrow = problem.known is not None or self.newton.cost <= self.budget
         if problem.objective.has_corners:
             self.budget = -20  # a working set means little until most zeros are found
-        self.smoothing = Smoothing(problem, warm)
 
     def evaluate(self, model: np.ndarray, before: Point | None) -> Steps[Point]:
         problem = self.problem
@@ -49,11 +47,16 @@ class Descent:
         """The full step if it gains enough, and otherwise the best along the line."""
         problem, smoothing = self.problem, self.smoothing
         if not (smoothing.active and self.method is self.newton) and smoothing.narrowing == 1:
-            trial = yield from self.evaluate(point.model + direction, point)
-            gained = point.smooth_objective - trial.smooth_objective
-            if gained >= 0.02 * gain - 1e-15 * point.objective:
-                smoothing.after_step(min(2, gained / (gain or 1)))
-                return trial, 1.0
+            length = self.method.stride
+            for _ in range(2):
+                trial = yield from self.evaluate(point.model + length * direction, point)
+                gained = point.smooth_objective - trial.smooth_objective
+                if gained >= 0.02 * length * gain - 1e-15 * point.objective:
+                    smoothing.after_step(length * min(2, gained / (length * gain or 1)))
+                    return trial, length
+                length *= length * gain / (2 * length * gain - gained)  # the lowest point of a parabola through both
+                if not 0.02 < length < 1 or (smoothing.bends and self.method is self.newton):
+                    break
         if problem.known is not None:
             point.job = problem.job(point.model)
         most = 1 if problem.objective.has_corners else 8
@@ -74,8 +77,10 @@ class Descent:
         self.method, self.newton.chosen, self.newton.stale = self.newton, chosen, True
         return True
 
-    def run(self, model: np.ndarray) -> Steps[None]:
-        problem, smoothing = self.problem, self.smoothing
+    def run(self, model: np.ndarray, warm: bool, prefix: str = "") -> Steps[None]:
+        problem = self.problem
+        self.method: Newton | LBFGS = self.newton if self.narrow else LBFGS(problem)
+        smoothing = self.smoothing = Smoothing(problem, warm)
         point = yield from self.evaluate(model, None)
         assert problem.baseline is not None
         if not point.loss <= 1e3 * problem.baseline and model[:-1].any():
@@ -97,15 +102,17 @@ class Descent:
                 point = yield from self.evaluate(point.model, point)
                 continue
             if length is not None:
-                name = self.prefix + self.method.name
+                name = prefix + self.method.name
                 if point.objective >= problem.baseline and left <= 1e-4 * self.tol * problem.baseline:
                     yield Progress(problem.start(), problem.baseline, length, 0, True, name)
                 yield Progress(point.model, point.objective, length, left / scale, done, name)
                 if failures > 5:
                     return
-            smoothing.plan(point, step.gain if self.method is self.newton else step.remaining, target)
+            smoothing.plan(point, step.gain if self.method is self.newton else min(step.remaining, self.method.hunch(step)), target)
             after, length = yield from self.move(point, step.direction, step.gain)
             narrowed = after.job.softness != point.job.softness
             failures = 0 if narrowed or after.smooth_objective < point.smooth_objective else failures + 1
+            if problem.known is not None and after.job is problem.known.job and step.exact and length == 1 and after is not problem.known:
+                yield Progress(after.model, after.objective, length, 0, True, prefix + "newton")
             self.method.learn(point, after, length, step.gain)
             point = after

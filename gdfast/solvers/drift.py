@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..kernels import native
+
 WINDOW = 200  # the fewest rows that are judged together
 ALARM = 6.0  # evidence, in standard deviations; one window gives at most two thirds of it
 
 
-@dataclass
+@dataclass(frozen=True, slots=True)
 class Drift:
     """Compares windows of rows with what is usual, and with how much windows usually differ.
 
@@ -16,51 +18,45 @@ class Drift:
     row nor a run of one class is taken for a change.
     """
 
-    usual: np.ndarray  # for each class, the mean root of the loss
-    seen: np.ndarray  # the rows behind that mean
-    window: np.ndarray  # for each class: rows, sum of roots, and sum of losses so far
-    unrest: float = 0  # the mean square of past windows' relative excess
+    usual: list[float]  # for each class, the mean root of the loss
+    seen: list[float]  # the rows behind that mean
+    window: list[list[float]]  # for each class: rows, sum of roots, and sum of losses so far
+    unrest: float = 0  # the mean square of past windows' relative excess, beyond sampling noise
     windows: int = 0
     evidence: float = 0
 
     @classmethod
     def fresh(cls, classes: int) -> "Drift":
-        return cls(np.zeros(classes), np.zeros(classes), np.zeros((3, classes)))
+        return cls([0] * classes, [0] * classes, [[0, 0, 0]] * classes)
 
-    def after(self, losses: np.ndarray, codes: np.ndarray | None) -> tuple["Drift", float | None]:
-        """The watch after some rows and, on a change, the usual loss as a share of theirs."""
-        arrays = self.usual.copy(), self.seen.copy(), self.window.copy()
-        watch = Drift(*arrays, self.unrest, self.windows, self.evidence)
-        return watch, watch.take_in(losses, codes)
-
-    def take_in(self, losses: np.ndarray, codes: np.ndarray | None) -> float | None:
-        losses = np.maximum(losses, 0)
-        if codes is None:
-            self.window[:, 0] += len(losses), np.sqrt(losses).sum(), losses.sum()
-        else:
-            for sums, terms in zip(self.window, (None, np.sqrt(losses), losses), strict=True):
-                sums += np.bincount(codes, terms, len(sums))
-        rows, roots, squares = self.window
-        count = rows.sum()
-        if count < WINDOW:
-            return None
-        means, known = roots / np.maximum(rows, 1), self.seen > 0
-        expected, found = rows @ np.where(known, self.usual, means) + 1e-300, roots.sum()
-        noise = max(squares.sum() - roots @ means, 0) / max(found, expected) ** 2
-        excess = min(found / expected - 1, 1e100)
-        spread = (noise + self.unrest + 0.01**2) ** 0.5
-        self.evidence = max(0, self.evidence + min(excess / spread - 1, ALARM * 2 / 3))
+    def after(self, losses: np.ndarray, codes: np.ndarray | None) -> tuple["Drift", bool]:
+        """The watch after some more rows, and whether the stream has changed."""
+        window = native.tally_losses(losses, codes, self.window)
+        if sum(rows for rows, _, _ in window) < WINDOW:
+            return Drift(self.usual, self.seen, window, self.unrest, self.windows, self.evidence), False
+        excess, noise = self.excess(window)
+        spread, unrest = (noise + self.unrest + 0.03**2) ** 0.5, self.unrest
+        evidence = max(0, self.evidence + min(excess / spread - 1.5, ALARM * 2 / 3))
         if self.windows >= 2:  # at first the loss is falling fast
-            change = min(max(excess, 0), 2 * spread) ** 2 * 2 - noise - self.unrest
-            self.unrest = max(0, self.unrest + change / min(self.windows + 3, 30))
-        changed = self.evidence >= ALARM
-        if changed:
-            self.seen[:], self.evidence = 0, 0
-        elif self.evidence < ALARM / 2:
-            self.seen += rows
-            rate = np.where(means < self.usual, 0.3, 0.02) * (rows > 0)
-            rate = np.maximum(rate * np.minimum(rows / 50, 1), rows / np.maximum(self.seen, 1))
-            self.usual += rate * (means - self.usual)
-        self.windows += 1
-        self.window[:] = 0
-        return 1 / (1 + max(excess, 0)) ** 2 if changed else None
+            change = min(max(excess, 0), 2 * spread) ** 2 * 2 - noise - unrest
+            unrest = max(0, unrest + change / min(self.windows + 3, 30))
+        usual, seen, changed = [*self.usual], [*self.seen], evidence >= ALARM
+        for k, (rows, roots, _) in enumerate(window):
+            if changed:
+                seen[k] = 0
+            elif rows and evidence < ALARM / 2:  # quick to fall, and slow to rise
+                seen[k] += rows
+                rate = (0.3 if roots / rows < usual[k] else 0.02) * min(rows / 50, 1)
+                usual[k] += max(rate, rows / seen[k]) * (roots / rows - usual[k])
+        empty = [[0.0, 0.0, 0.0]] * len(window)
+        return Drift(usual, seen, empty, unrest, self.windows + 1, evidence * (not changed)), changed
+
+    def excess(self, window: list[list[float]]) -> tuple[float, float]:
+        """By what share the window's roots exceed the usual, and the variance of that share."""
+        found = expected = 1e-100
+        variance = 0.0
+        for (rows, roots, losses), usual, seen in zip(window, self.usual, self.seen, strict=True):
+            found, expected = found + roots, expected + (rows * usual if seen else roots)
+            variance += max(losses - roots * roots / (rows or 1), 0)
+        top = max(found, expected)
+        return min(found / expected - 1, 1e100), variance / top / top

@@ -26,6 +26,8 @@ class Progress(NamedTuple):
 
 def _answers(requests: list[Any], n_jobs: int | None) -> list[Any]:
     """Requests for the same rows share a pass, and functions share the threads."""
+    if len(requests) == 1 and not callable(requests[0]):
+        return requests[0][0].sweep([requests[0][1]], n_jobs)
     groups: dict[Any, list[int]] = {}
     for number, request in enumerate(requests):
         groups.setdefault(None if callable(request) else request[0], []).append(number)

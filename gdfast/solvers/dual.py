@@ -29,7 +29,7 @@ class Dual:
         self.problem, self.tol, self.seed, self.shuffle = problem, tol, seed, shuffle
         self.data, objective = problem.data.counted(), problem.objective
         self.examples = one_output(self.data.examples, problem.output)
-        length = native.squared_lengths(self.examples, self.data.drawn(256)) or 1.0
+        length = native.squared_lengths(self.examples.rows, self.data.drawn(256), problem.shift) or 1.0
         if not length < inf:
             raise NotFinite
         least = length / self.data.count / 20 if objective.l1 or not objective.l2 else 0
@@ -47,7 +47,7 @@ class Dual:
         objective = self.problem.objective
         return native.dual_pass(
             self.examples, compiled(objective.loss), order, start, stop, self.state, self.free,
-            self.model, self.gain, self.intercept_gain, self.threshold, objective.lowest,
+            self.model, self.gain, self.intercept_gain, self.threshold, objective.lowest, self.problem.shift,
         )  # fmt: skip
 
     def epoch(self, rows: Memory) -> Steps[list[float]]:

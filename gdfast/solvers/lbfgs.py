@@ -34,19 +34,19 @@ def centred_diagonal(point: Point, objective: Objective) -> tuple[np.ndarray, np
 
 
 class LBFGS:
-    name = "lbfgs"
+    name, stride = "lbfgs", 1.0
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.steps = problem, 0
         size = (problem.data.columns + 1) * problem.data.outputs
         self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque()
         self.values: list[float] = []  # of the objective, at the present smoothing
-        self.memory = 20 if size < 2**15 else 10 if size < 2**19 else 5
+        self.memory = 50 if size < 2**14 else 20 if size < 2**17 else 10 if size < 2**19 else 5
 
     def prepare(self, job: Evaluate, point: Point | None) -> None:
         self.steps += 1
         renewed = point is None or point.job.softness != job.softness
-        if renewed or self.steps & (self.steps - 1) == 0 or self.steps % 16 == 0:
+        if renewed or self.steps in (3, 8) or self.steps % 20 == 0:
             job.detail = DIAGONAL
 
     def learn(self, before: Point, after: Point, length: float, promised: float) -> None:
@@ -99,13 +99,19 @@ class LBFGS:
         # The promised gain can be far too small, so a long stretch of steps must agree with it.
         values = self.values
         values.append(point.smooth_objective)
-        stretch = values[min(len(values) - 10, 2 * len(values) // 3)] - values[-1] if len(values) > 10 else np.inf
-        estimate, bound = 10 * gain + 3 * max(stretch, 0), np.inf
+        span = max(10, len(values) // 3, self.steps // 3 if point.slack else 0)
+        estimate = 10 * gain + 3 * max(values[-span - 1] - values[-1], 0) if len(values) > span else np.inf
+        bound = np.inf
         if objective.l2:
             centred = gradient[:-1] - self.means * gradient[-1]
             bound = native.inner_product(centred, centred) / (2 * objective.l2)
             bound += float(gradient[-1] ** 2 @ self.inverse[-1])
         return Step(direction, gain, min(estimate, bound), True, bound <= 2 * estimate)
+
+    def hunch(self, step: Step) -> float:
+        """A quicker estimate of the smoothed problem's gap, good enough to narrow the bend on."""
+        values = self.values
+        return 10 * step.gain + 3 * (values[-6] - values[-1]) if len(values) > 5 else np.inf
 
     def stopped_at_zero(self, coef: np.ndarray, gradient: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """Coefficients stop at zero rather than cross it, and leave it only downhill."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..kernels import native
+from ..objective import PIECEWISE
 from ..passes.jobs import DIAGONAL, Evaluate, gram_work, pass_work
 from .lbfgs import centred_diagonal, steepest
 from .problem import Point, Problem, Step
@@ -14,14 +15,16 @@ MOST_ENTRIES = 2**23  # of all the matrices of outputs that are solved side by s
 
 
 class Newton:
-    name = "newton"
+    name, stride = "newton", 1.0
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.oversampling = 1.0
+        data, self.oversampling = problem.data, 1.0
+        self.pass_work = pass_work(data.count, data.entries, data.sparse, problem.outputs)
         self.hessian: np.ndarray | None = None
         self.chosen: np.ndarray | None = None
         self.damping, self.peak = 0.0, np.zeros(0)  # for rows whose curvature has all but vanished
+        self.cost = self.passes()
         self.stale, self.last_gain, self.moving = True, np.inf, True
 
     def size(self, chosen: np.ndarray | None) -> int:
@@ -31,8 +34,7 @@ class Newton:
     def share(self, size: int) -> float:
         """Of the rows, enough for a sound matrix, and more while they cost less than the pass."""
         data = self.problem.data
-        work = pass_work(data.count, data.entries, data.sparse, self.problem.outputs)
-        rows = max(8 * size, 10 * max(work, 3e5) / size**2) * self.oversampling
+        rows = max(8 * size, 10 * max(self.pass_work, 3e5) / size**2) * self.oversampling
         rows *= 4 if self.problem.objective.loss.quadratic and size < 64 else 1
         return 1 if 2 * rows > data.count else rows / data.count
 
@@ -43,7 +45,7 @@ class Newton:
             return np.inf
         entries = data.entries * outputs
         work = gram_work(data.count, entries, data.sparse, size, self.share(size)) + size**3 / 20
-        return work / (pass_work(data.count, data.entries, data.sparse, outputs) + 5e5)
+        return work / (self.pass_work + 5e5)
 
     def working_set(self, point: Point) -> np.ndarray | None:
         """On wide data with zeros to find: the columns in use, and those that most want to be."""
@@ -63,14 +65,16 @@ class Newton:
             if self.passes(self.chosen) == np.inf:
                 return
         if self.stale:
+            if self.problem.objective.loss.family != PIECEWISE:  # a badly fitted row has almost no curvature
+                job.halo = 0.2 if point is None or self.last_gain > 3e-3 * point.objective else 0.02, 1
             job.share, job.chosen = self.share(self.size(self.chosen)), self.chosen
 
     def learn(self, before: Point, after: Point, length: float, promised: float) -> None:
         """Take note of a step. A matrix that predicted it well is corrected and kept."""
-        if not after.job.halo[0]:  # a halo does this for piecewise losses
+        if not self.problem.objective.loss.bends:  # a halo does this for piecewise losses
             self.damping = min(1, max(30 * self.damping, 1e-9)) if length < 0.1 else self.damping / 100
             self.damping *= self.damping > 1e-13
-        if length < 0.5 and not before.exact:
+        if length < 0.3 and not before.exact:
             self.oversampling *= 2
         if after.hessian is None and self.hessian is not None and self.chosen is None:
             step = (after.model - before.model).ravel()
@@ -84,7 +88,10 @@ class Newton:
         self.moving = gained > 1e-14 * after.objective or after.job.softness != before.job.softness
         loss = self.problem.objective.loss
         settled = loss.quadratic or abs(gained - promised) < 0.1 * promised
-        self.stale = length != 1 or not settled or loss.bounded or self.passes() < 0.3
+        # Where curvature falls along the way, as in a logistic tail, Newton steps are too short.
+        expected = promised * length * (2 - length)
+        self.stride = 1.5 if gained > 1.2 * expected > 0 and promised > 1e-4 * after.objective and not (loss.bends or self.problem.objective.has_corners) else 1.0
+        self.stale = length != 1 or not settled or loss.bounded or self.cost < 0.3
 
     def step(self, point: Point) -> Step | None:
         """None if the working set has outgrown a matrix."""
@@ -101,16 +108,17 @@ class Newton:
             matrix = matrix + np.diag(self.damping * np.maximum(self.peak, matrix.diagonal()))
         if chosen is None:
             found = newton_step(matrix, point.gradient, point.model, objective, point.loss)
-            direction, gain, sure = found
-            remaining = 4 * gain
+            direction, gain, sure, exact = found
+            remaining = (4 if point.exact else 6) * gain
         else:
             rows, direction = np.append(chosen, -1), np.zeros(point.model.shape)
             part = point.gradient[rows], point.model[rows]
-            direction[rows], gain, sure = newton_step(matrix, *part, objective, point.loss)
+            direction[rows], gain, sure, _ = newton_step(matrix, *part, objective, point.loss)
+            exact = False
             left_out = steepest(point, objective) ** 2 / centred_diagonal(point, objective)[1]
             left_out[rows] = 0
             remaining = 4 * gain + 100 * float(left_out.sum())
-        if point.job.halo[0]:
+        if objective.loss.bends:
             # Rows that are about to leave the bend still count in the matrix, and hide some gain.
             sure &= point.job.halo[0] <= FAINT
             # With few rows for the columns they can hide nearly all, but then steps end exactly.
@@ -119,4 +127,4 @@ class Newton:
         if objective.has_corners:  # zeros that the step would reach belong in the result
             sure &= not ((point.model + direction == 0) & (point.model != 0))[:-1].any()
         self.last_gain = gain
-        return Step(direction, gain, remaining, sure and not self.damping)
+        return Step(direction, gain, remaining, sure and not self.damping, exact=exact and point.exact and not self.damping)

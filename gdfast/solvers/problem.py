@@ -37,20 +37,15 @@ class Point:
     def smooth_objective(self) -> float:
         return self.smooth_loss + self.penalty
 
-    def diagonal(self) -> np.ndarray:
-        """Each column's largest curvature among the outputs."""
-        if self.moments is not None:
-            return self.moments[1].max(axis=1)
-        assert self.hessian is not None
-        return np.maximum.reduce(self.hessian.diagonal().reshape(self.model.shape), 1)
-
     def moved_to(self, model: np.ndarray) -> "Point":
         """The point that the Hessian predicts."""
         assert self.hessian is not None
+        if model is self.model:
+            return self
         step = model - self.model
-        turn = native.matrix_times(self.hessian, step.ravel()).reshape(step.shape)
-        change = native.inner_product(step, self.gradient + turn / 2)
-        loss, smooth, gradient = self.loss + change, self.smooth_loss + change, self.gradient + turn
+        gradient = self.gradient + native.matrix_times(self.hessian, step)
+        change = (native.inner_product(step, self.gradient) + native.inner_product(step, gradient)) / 2
+        loss, smooth = self.loss + change, self.smooth_loss + change
         return Point(model, loss, smooth, 0, gradient, self.job, 0, None, self.hessian, self.exact)
 
 
@@ -62,6 +57,7 @@ class Step(NamedTuple):
     remaining: float  # an estimate of the gap of the smoothed problem
     sure: bool  # whether a fit may stop on that estimate
     proven: bool = False  # whether it is a bound
+    exact: bool = False  # whether the direction ends at the very minimum of the quadratic model
 
 
 def column_shift(data: Data, objective: Objective) -> np.ndarray | None:
@@ -69,7 +65,7 @@ def column_shift(data: Data, objective: Objective) -> np.ndarray | None:
     if not objective.intercept:
         return None
     sample = data.sample.counted()
-    return native.column_offsets(sample.examples.rows, sample.drawn(32), sample.order)
+    return native.column_offsets(sample.examples.rows, sample.drawn(32))
 
 
 def shifted(model: np.ndarray, shift: np.ndarray | None, sign: int = 1) -> np.ndarray:
@@ -93,7 +89,7 @@ class Problem:
     precision: float = 1e-12  # to which `known` must tell them
     past: Point | None = None  # stands for rows that are gone, and adds to the loss
     past_weight: float = 0
-    last: Point | None = None  # the latest with any curvature, for a stream to go on from
+    hessian_seen: np.ndarray | None = None  # the latest whole one, for a stream to go on from
 
     @property
     def outputs(self) -> int:
@@ -104,7 +100,7 @@ class Problem:
         return self.data.weight + self.past_weight
 
     def on(self, data: Memory) -> "Problem":
-        return replace(self, data=data, baseline=None, known=None, last=None)
+        return replace(self, data=data, baseline=None, known=None, hessian_seen=None)
 
     def start(self) -> np.ndarray:
         model = np.zeros((self.data.columns + 1, self.outputs))
@@ -138,7 +134,7 @@ class Problem:
             job.baseline = padded(self.constant)
         totals, sums, *gram = yield self.data, job
         weight, size, outputs = self.weight, len(model), self.outputs
-        loss, smooth, slack, poison, sampled, baseline = (totals / weight).tolist()
+        loss, smooth, slack, poison, sampled, baseline = [total / weight for total in totals.tolist()]
         if self.baseline is None:
             self.baseline = baseline
         if poison != 0 or not isfinite(smooth) or not native.all_finite(sums.ravel()):
@@ -156,8 +152,8 @@ class Problem:
             point.gradient[-1] = 0
         if job.chosen is None and point.exact and self.objective.loss.quadratic:
             self.known = point
-        if point.moments is not None or (gram and job.chosen is None):
-            self.last = point
+        if gram and job.chosen is None:
+            self.hessian_seen = point.hessian
         return point
 
     def hessian(self, gram: np.ndarray) -> np.ndarray:
@@ -181,6 +177,6 @@ class Problem:
         point.loss += share * past.loss
         point.smooth_loss += share * past.smooth_loss
         if point.job.detail:
-            point.gradient += share * past.gradient
+            native.add_scaled(point.gradient, past.gradient, share)
         if point.hessian is not None and past.hessian is not None:
             native.add_scaled(point.hessian, past.hessian, share)

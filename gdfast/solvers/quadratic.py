@@ -1,5 +1,7 @@
 """Minimising a quadratic model of the loss, plus the penalty."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..kernels import native
@@ -8,13 +10,17 @@ from ..objective import Objective
 FLAT = 1e-13  # curvature under this share of a column's own is rounding
 
 
-def solve(matrix: np.ndarray, vector: np.ndarray, loss: float) -> np.ndarray:
+class Minimum(NamedTuple):
+    step: np.ndarray
+    gain: float
+    reached: bool  # False if the search for zeros ran out of steps
+    definite: bool  # whether one well-conditioned solve gave it
+
+
+def solve_flat(matrix: np.ndarray, vector: np.ndarray, loss: float) -> np.ndarray:
     """matrix^-1 @ vector; where the matrix is flat and the vector is rounding, no move at all."""
-    found = native.solve_definite(matrix, vector, 100 * FLAT)
-    if found is not None:
-        return found
     diagonal = matrix.diagonal()
-    unit = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
+    unit = np.where(diagonal > 1e-300, diagonal, np.inf) ** -0.5
     bends, axes = np.linalg.eigh(matrix * unit * unit[:, None])
     along = (vector * unit) @ axes
     flat = FLAT * max(bends[-1], 1) / 10
@@ -23,40 +29,61 @@ def solve(matrix: np.ndarray, vector: np.ndarray, loss: float) -> np.ndarray:
     return unit * (axes @ (along / np.maximum(bends, flat)))
 
 
+def _with_ridge(matrix: np.ndarray, ridge: float, size: int) -> np.ndarray:
+    matrix = matrix.copy()
+    matrix.ravel()[: size * (len(matrix) + 1) : len(matrix) + 1] += ridge
+    return matrix
+
+
 def newton_step(
-    hessian: np.ndarray, gradient: np.ndarray, model: np.ndarray, objective: Objective, loss: float
-) -> tuple[np.ndarray, float, bool]:
-    """The step to the minimum, the gain that it promises, and whether the minimum was reached."""
-    outputs, size = model.shape[1], model.size - model.shape[1]
-    coef, gradient = model.ravel()[:size], gradient.ravel().copy()
-    gradient[:size] += objective.l2 * coef
-    matrix = hessian.copy()
-    matrix.ravel()[: size * (len(matrix) + 1) : len(matrix) + 1] += objective.l2
+    hessian: np.ndarray,
+    gradient: np.ndarray,
+    model: np.ndarray,
+    objective: Objective,
+    loss: float,
+    enough: float = 1e-18,
+) -> Minimum:
+    """With corners, coordinate sweeps stop once one gains less than `enough` of what all have."""
+    outputs, size, l2 = model.shape[1], model.size - model.shape[1], objective.l2
+    pull = -gradient
+    native.add_scaled(pull[:-1], model[:-1], -l2)
     if not objective.intercept:
-        matrix[size:] = matrix[:, size:] = gradient[size:] = 0
+        hessian = hessian.copy()
+        hessian[size:] = hessian[:, size:] = pull[-1] = 0
     elif outputs > 1:  # softmax ignores a shift of all intercepts; any curvature will do there
-        matrix[size:, size:] += matrix[size:, size:].trace() / outputs**2
-    if not objective.has_corners:
-        step = -solve(matrix, gradient, loss)
-        return step.reshape(model.shape), -native.inner_product(step, gradient) / 2, True
-    # Eliminating the intercepts centres the columns, which coordinate steps need.
+        hessian = hessian.copy()
+        hessian[size:, size:] += hessian[size:, size:].trace() / outputs**2
+    if objective.has_corners:
+        return _cornered_step(_with_ridge(hessian, l2, size), pull.ravel(), model, objective, enough)
+    step = native.solve_definite(hessian, pull, 100 * FLAT, l2, size)
+    definite = step is not None
+    if step is None:
+        step = solve_flat(_with_ridge(hessian, l2, size), pull.ravel(), loss).reshape(model.shape)
+    return Minimum(step, native.inner_product(step, pull) / 2, True, definite)
+
+
+def _cornered_step(
+    matrix: np.ndarray, pull: np.ndarray, model: np.ndarray, objective: Objective, enough: float
+) -> Minimum:
+    """Eliminating the intercepts centres the columns, which coordinate steps need."""
+    coef = model[:-1].ravel()
+    size = len(coef)
     cross, corner = matrix[size:, :size], matrix[size:, size:]
-    inverse = np.linalg.pinv(corner) if outputs > 1 else (corner > 0) / (corner + 1e-300)
-    means, drift = inverse @ cross, inverse @ gradient[size:]
+    inverse = np.linalg.pinv(corner) if len(corner) > 1 else (corner > 0) / (corner + 1e-300)
+    means, drift = inverse @ cross, inverse @ pull[size:]
     centred = matrix[:size, :size] - np.einsum("ki,kj->ij", cross, means)
     constant = centred.diagonal() <= FLAT * matrix.diagonal()[:size]
-    slope = gradient[:size] - drift @ cross
+    slope, best = drift @ cross - pull[:size], coef.copy()
     if constant.any():
         centred[constant] = centred[:, constant] = slope[constant] = 0
-    best = coef.copy()
-    reached = with_corners(centred, slope, best, objective)
-    step = np.concatenate([best - coef, -drift - means @ (best - coef)])
-    gain = -native.inner_product(step, gradient + native.matrix_times(matrix, step) / 2)
+    reached = with_corners(centred, slope, best, objective, enough)
+    step = np.concatenate([best - coef, drift - means @ (best - coef)])
+    gain = native.inner_product(step, pull - native.matrix_times(matrix, step) / 2)
     gain += objective.l1 * float((np.abs(coef) - np.abs(best)).sum())
-    return step.reshape(model.shape), max(gain, 0), reached
+    return Minimum(step.reshape(model.shape), max(gain, 0), reached, False)
 
 
-def with_corners(matrix: np.ndarray, slope: np.ndarray, x: np.ndarray, objective: Objective) -> bool:
+def with_corners(matrix: np.ndarray, slope: np.ndarray, x: np.ndarray, objective: Objective, enough: float) -> bool:
     """Coordinate sweeps find which entries of x are zero, and Newton steps settle the others.
 
     Works in place, and returns False if it ran out of steps before the minimum.
@@ -64,11 +91,11 @@ def with_corners(matrix: np.ndarray, slope: np.ndarray, x: np.ndarray, objective
     l1, sweeps = objective.l1, 10 + 400_000 // (matrix.size + 2000)
     settled = True
     for _ in range(10 + 2_000_000 // (matrix.size + 10_000)):
-        if settled and native.coordinate_sweeps(matrix, slope, x, l1, objective.lowest, 1e-18, sweeps):
+        if settled and native.coordinate_sweeps(matrix, slope, x, l1, objective.lowest, enough, sweeps):
             return True
         free, change = np.flatnonzero(x), np.zeros(len(x))
         if len(free):
-            part, pull = matrix[np.ix_(free, free)], slope[free] + l1 * np.sign(x[free])
+            part, pull = matrix.take(free, 0).take(free, 1), slope[free] + l1 * np.sign(x[free])
             change[free], settled = _keeping_signs(part, pull, x[free])
             x += change
             slope += native.matrix_times(matrix, change)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..objective import PIECEWISE
 from ..passes.jobs import Baseline, Evaluate
 from ..passes.memory import Memory
 from .problem import Point, Problem
@@ -30,7 +29,7 @@ class Smoothing:
 
     def __init__(self, problem: Problem, warm: bool) -> None:
         self.problem, self.loss = problem, problem.objective.loss
-        self.bends = self.loss.family == PIECEWISE and not self.loss.quadratic
+        self.bends = self.loss.bends
         self.softness, self.halo, self.narrowing = self.loss.softness, 0.0, 1.0
         self.caution, self.gap, self.close = 1.0, 0.0, False
         if self.bends:
@@ -54,7 +53,7 @@ class Smoothing:
 
     def rounding(self, point: Point) -> float:
         """A gap that rounding alone can account for."""
-        blur = 2e-15 * float(np.abs(point.model[-1]).max() + 1e-150)
+        blur = 2e-15 * (max(map(abs, point.model[-1].tolist())) + 1e-150)
         if self.loss.kinked:
             return 1e-12 * point.objective + 10 * blur
         return 1e-14 * point.objective + blur * blur

@@ -1,6 +1,5 @@
 """partial_fit under "auto": constant memory, no scaler, no step size, and forgetting on a change."""
 
-from copy import copy, deepcopy
 from dataclasses import asdict
 from typing import Any
 
@@ -9,14 +8,18 @@ import numpy as np
 from ..errors import NotFinite
 from ..kernels import native
 from ..objective import compiled
+from ..passes.jobs import Baseline, padded
 from ..passes.memory import Memory
-from .drift import WINDOW, Drift
+from .constant import best_intercepts
+from .drift import Drift
 from .problem import column_shift, shifted
 from .settings import Settings
-from .summary import Summary, fits_a_summary
+from .auto import fits_a_summary
+from .summary import Summary
 
 BLOCK = 1024  # rows between two looks for drift, and in one Newton step
-CAUTION = 4  # of row-by-row steps, for each entry of a typical row
+NOTHING = 1e-30  # what is kept of the past after a change: enough to hold the model
+CAUTION = 3  # of row-by-row steps, for each entry of a typical row
 
 
 class Stream:
@@ -36,8 +39,10 @@ class Stream:
         self.kernel = native.Online(compiled(objective.loss), rule, self.columns, self.outputs)
         self.pull = self.kernel.arrays["pull"][:, : self.outputs]
         self.stiffness = self.kernel.arrays["stiffness"]
+        self.largest = self.kernel.arrays["largest"]
         self.pull[:], self.stiffness[:] = state["pull"], state["stiffness"]
-        self.drift = Drift(**deepcopy(state["drift"]))
+        self.largest[:] = state["largest"]
+        self.drift = Drift(**state["drift"])
         self.summary = state["summary"] and Summary(settings, self.outputs, state["summary"])
         self.age = state["age"]  # rows since the last forgetting that half_life asked for
         self.name = "online newton" if self.summary else "online"
@@ -55,20 +60,25 @@ class Stream:
         state = {
             "pull": model,
             "stiffness": 0,
-            "totals": {"weight": float(past["weight"]), "spread": 0.0, "caution": 1.0},
+            "largest": 0,
+            "totals": {"weight": float(past["weight"]), "spread": 0.0, "peak": 0.0, "caution": 1.0},
             "drift": asdict(Drift.fresh(max(outputs, 2))),
             "summary": Summary.first_state(model, past, settings.objective) if narrow and known else None,
             "age": 0,
         }
         stream = cls(settings, state | {"t": t, "seed": seed, "shift": past["shift"]})
         diagonal = np.zeros(columns + 1) if past["diagonal"] is None else past["diagonal"]
+        if stream.summary:
+            diagonal = stream.summary.diagonal(stream.summary.hessians) * columns
+        stream.largest[:, 0] = diagonal * (past["rows"] / (diagonal[-1] or 1))  # a bound on it
         stream.rest_at(model, diagonal * past["weight"])
         return stream
 
     def state(self) -> dict[str, Any]:
-        totals = {name: self.kernel.stream[name] for name in ("weight", "spread", "caution")}
+        totals = {name: self.kernel.stream[name] for name in ("weight", "spread", "peak", "caution")}
         state = {"pull": self.pull.copy(), "stiffness": self.stiffness.copy(), "totals": totals}
         state |= {"t": self.t, "seed": self.seed, "shift": self.shift, "drift": asdict(self.drift)}
+        state["largest"] = self.largest.copy()
         summary = self.summary and self.summary.state()
         return state | {"summary": summary, "age": self.age}
 
@@ -141,13 +151,15 @@ class Stream:
             self.by_rows(data, data.order, None)
             summary.hold(data)
         else:
-            before = self.kernel.stream, self.shift, self.drift, self.age, copy(summary)
+            before = self.kernel.stream, self.shift, self.drift, self.age, summary and vars(summary).copy()
             intercepts = self.pull[-1].copy()  # all else is written once nothing can fail
             try:
                 self.by_newton(summary, data) if summary else self.widely(data)
             except BaseException:
                 self.pull[-1] = intercepts
-                self.kernel.stream, self.shift, self.drift, self.age, self.summary = before
+                self.kernel.stream, self.shift, self.drift, self.age, kept = before
+                if summary and kept:
+                    vars(summary).update(kept)
                 raise
         self.t += data.count
 
@@ -156,21 +168,39 @@ class Stream:
             raise NotFinite
 
     def widely(self, data: Memory) -> None:
-        self.recentre(data)
+        if self.t == 1 and data.count >= 32 and not self.pull.any() and np.ptp(data.own(data.examples.y)):
+            self.start_over(data, np.inf)
+        self.recentre(data, int(self.t))
         self.set_totals(caution=CAUTION * max(1, data.entries / data.count))
         order = self.shuffled(data) if self.settings.shuffle and data.count > 1 else data.order
         losses, y = np.empty(data.count), data.examples.y
         self.by_rows(data, order, losses)
-        self.forget(self.kept(data, losses, y if order is None else y[order.visits()]))
+        kept = self.kept(data, losses, y if order is None else y[order.visits()])
+        self.forget(kept)
+        if kept == NOTHING:
+            self.largest[:] = 0
+            self.set_totals(peak=0)
+            self.recentre(data, 1)
+            self.start_over(data, float(losses.mean()))
 
-    def recentre(self, data: Memory) -> None:
+    def start_over(self, data: Memory, loss: float) -> None:
+        """Go back to a constant, if that does better on these rows than the given mean loss."""
+        objective, model = self.settings.objective, np.zeros(self.pull.shape)
+        # a few rows of one class do not prove the others impossible
+        bound = np.log(data.count + 1) / 2 if data.examples.first_class >= 0 else np.inf
+        model[-1] = np.clip(best_intercepts(data, objective), -bound, bound)
+        totals, _ = data.sweep([Baseline(objective.loss, padded(model[-1:]))], 1)[0]
+        if totals[0] < loss * data.weight:
+            self.rest_at(model, self.stiffness[:, 0])
+
+    def recentre(self, data: Memory, t: int) -> None:
         """Keep dense columns about centred, looking again each time the rows have doubled."""
-        shift, t = self.shift, int(self.t)
+        shift = self.shift
         if data.sparse:
             shift = None
         elif self.settings.objective.intercept and (t ^ (t + data.count)) > t:
             means = data.examples.rows.values[data.drawn(256).rows].mean(axis=0, dtype=float)
-            share = 1 if shift is None else min(data.count, 256) / min(t - 1 + data.count, 512)
+            share = min(data.count, 256) / min(t - 1 + min(data.count, 256), 512)
             shift = means * share + (0 if shift is None else shift * (1 - share))
         if shift is not self.shift:
             self.pull[-1] = shifted(self.coefficients(), shift)[-1] * self.stiffness[-1]
@@ -197,10 +227,7 @@ class Stream:
             if self.age * 16 < half_life and not self.summary:
                 return 1
             kept, self.age = 0.5 ** (self.age / half_life), 0
-            return max(kept, 1e-30)
-        codes = y[:, 0].astype(np.intp) if data.examples.first_class >= 0 else None
-        self.drift, fall = self.drift.after(losses, codes)
-        if fall is None:
-            return 1
-        rows = WINDOW * max(fall, 1e-12) * (1 if self.summary else 10)
-        return min(1, rows * data.weight / data.count / (self.kernel.stream["weight"] or 1))
+            return max(kept, 2 * NOTHING)
+        codes = y[:, 0] if data.examples.first_class >= 0 else None
+        self.drift, changed = self.drift.after(losses, codes)
+        return NOTHING if changed else 1

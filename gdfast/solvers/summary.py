@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import NotFinite
 from ..inputs.features import as_scipy
 from ..kernels import native
-from ..objective import PIECEWISE, SOFTMAX, Objective, compiled
+from ..objective import SOFTMAX, Objective, compiled
 from ..passes.jobs import GRADIENT, VALUE, Evaluate, padded
 from ..passes.memory import Memory
 from .auto import joined, parts_of
@@ -17,12 +17,6 @@ from .line_search import best_step
 from .problem import Point, Problem
 from .quadratic import newton_step
 from .settings import Settings
-
-
-def fits_a_summary(columns: int, outputs: int, objective: Objective) -> bool:
-    joint = objective.loss.family == SOFTMAX
-    size = (columns + 1) * (outputs if joint else 1)
-    return size <= 512 and size**2 * (1 if joint else outputs) <= 2**20
 
 
 class Summary:
@@ -128,7 +122,7 @@ class Summary:
         losses = native.row_losses(data.examples, loss, model, data.order, shift)
         if np.isnan(losses[-1]):
             raise NotFinite
-        return np.minimum(losses, 1e300 / len(losses))
+        return losses
 
     def step(self, data: Memory, shift: np.ndarray | None, loss: float) -> tuple[float, np.ndarray]:
         """Move to the minimum of the past and these rows; returns their weight and stiffness."""
@@ -153,15 +147,23 @@ class Summary:
         else:
             self.buffer = self.new_buffer(data.examples.rows.values.base)
             self.held = self.judged = data.count
+        weight = max(weights.tolist())
+        return weight, weight * self.diagonal(hessians)
+
+    def diagonal(self, hessians: list[np.ndarray]) -> np.ndarray:
+        """Each column's largest curvature among the outputs."""
+        if self.outputs == 1:
+            return hessians[0].diagonal()
         diagonals = np.array([hessian.diagonal() for hessian in hessians])
-        weight = float(weights.max())
-        return weight, weight * diagonals.reshape(count, self.columns + 1, -1).max(axis=(0, 2))
+        return diagonals.reshape(len(hessians), self.columns + 1, -1).max(axis=(0, 2))
 
     def job(self, problem: Problem, model: np.ndarray, loss: float, detail: int) -> Evaluate:
         """A kink is rounded over a width that narrows as rows gather to fill it."""
         job, shape = problem.job(model, detail), problem.objective.loss
-        job.share = float(detail == GRADIENT)
-        if shape.family == PIECEWISE and not shape.quadratic:
+        if detail == GRADIENT:  # a long past makes up for a sample of each block
+            job.share = 1 if shape.quadratic else min(1, 0.15 + 8 * model.size / (self.rows + 1))
+        job.halo = 0.02 * (not shape.quadratic), 1
+        if shape.bends:
             span, spread = shape.high - shape.low, 1.0
             if shape.bounded and not shape.margin and shape.high * shape.low:
                 spread = shape.dead + loss * span / (-2 * shape.high * shape.low)
@@ -178,7 +180,7 @@ class Summary:
                 continue
             if point.hessian is None:
                 raise NotFinite
-            step, gain, _ = newton_step(point.hessian, point.gradient, model, objective, point.loss)
+            step, gain, *_ = newton_step(point.hessian, point.gradient, model, objective, point.loss, 1e-4 if self.rows else 1e-8)
             if objective.loss.quadratic and gain < 0.999 * point.objective:
                 return point.moved_to(model + step)
             own = min(abs(point.loss), loss * share * problem.outputs)

@@ -144,7 +144,7 @@ class Textbook:
         if settings.independent:
             return native.independent_batches(data.count, self.rule["batch"], self.seed, data.order)
         if settings.shuffle and data.count > 1:
-            return native.shuffled(data.count, data.columns, self.seed, data.order)
+            return native.shuffled(data.count, data.columns, self.seed, data.order, data.outputs)
         return data.order
 
     def visit(self, data: Memory) -> float:
@@ -227,10 +227,10 @@ class Textbook:
     def diverged(self, data: Data, start: np.ndarray, end: np.ndarray, last: Epoch) -> bool:
         """Whether the fit ended far worse than it began. A cheap look comes before any pass."""
         settings, sample = self.settings, data.sample
-        loss, rows = settings.objective.loss, sample.drawn(1024)
+        loss = settings.objective.loss
         if not loss.can_diverge:
             return False
-        part = Memory(sample.examples, sample.weights, rows)
+        part = sample.batch(1024)
         totals, _ = part.sweep([Baseline(loss, padded(0 * start[-1:]))], 1)[0]
         if last.objective * part.weight < 2 * totals[0]:
             return False

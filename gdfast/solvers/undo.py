@@ -13,7 +13,7 @@ class Undo:
     def __init__(self, arrays: dict[str, np.ndarray], rows: native.Rows | None) -> None:
         self.places: np.ndarray | slice = slice(None)
         if rows is not None and rows.sparse and 4 * rows.entries < rows.columns:
-            self.places = np.append(rows.indices[: rows.entries], rows.columns)
+            self.places = np.concatenate([rows.indices[: rows.entries], [rows.columns]])
         self.saved = [(array, array[self.places].copy()) for array in arrays.values()]
 
     def all_finite(self) -> bool:

@@ -1,0 +1,260 @@
+# The one way that kernels read rows.
+
+cdef inline void copy_line(output out, const real* values, Py_ssize_t size,
+                           const char* ahead) noexcept nogil:
+    cdef Py_ssize_t j, whole = whole_vectors(size)
+    for j from 0 <= j < whole by LANES:
+        prefetch(ahead + j * sizeof(real))
+        store(out + j, load(values + j))
+    if whole < size:
+        store(out + whole, load_first(values + whole, size - whole))
+
+
+cdef inline inlined transpose(double* out, Py_ssize_t stride, const real* corner, Py_ssize_t across,
+                              Py_ssize_t ahead) noexcept nogil:
+    """Copy LANES rows of LANES columns out of column-major data."""
+    cdef vec lines[LANES]
+    cdef vec zipped[LANES + 1]
+    cdef int j, width = 1
+    for j in range(LANES):
+        prefetch(corner + j * across + ahead)
+        lines[j] = load(corner + j * across)
+    while width < LANES:
+        for j in range(LANES // 2):
+            zipped[2 * j] = zip_low(lines[j], lines[j + LANES // 2])
+            zipped[2 * j + 1] = zip_high(lines[j], lines[j + LANES // 2])
+        for j in range(LANES):
+            lines[j] = zipped[j]
+        width *= 2
+    for j in range(LANES):
+        store(out + j * stride, lines[j])
+
+
+cdef void pack(Rows rows, const real* data, const Py_ssize_t* ids, Py_ssize_t count, bint in_runs,
+               double* out) noexcept nogil:
+    """Copy dense rows of any layout into padded lines of doubles."""
+    cdef Py_ssize_t down = rows.row_stride // rows.item, across = rows.column_stride // rows.item
+    cdef Py_ssize_t i, j, k, left, stride = padded(rows.columns), group, ahead
+    cdef Py_ssize_t whole = whole_vectors(count) if in_runs and down == 1 and rows.columns >= LANES else 0
+    cdef Py_ssize_t lead = min(whole, 512 // sizeof(real))
+    for group from 0 <= group < rows.columns by LANES:
+        left = max(0, min(group, rows.columns - LANES))  # the last group overlaps the one before
+        for i from 0 <= i < count by LANES:
+            if i < whole and ids[i + LANES - 1] == ids[i] + LANES - 1:
+                k = i + lead + LANES - 1
+                ahead = ids[k] if k < whole else ids[k - whole] + LANES * across
+                transpose(out + i * stride + left, stride, data + ids[i] + left * across, across,
+                          ahead - ids[i])
+                continue
+            for k in range(i, min(i + LANES, count)):
+                for j in range(group, min(group + LANES, rows.columns)):
+                    out[k * stride + j] = data[ids[k] * down + j * across]
+
+
+cdef bint rises_in_groups(const Py_ssize_t* ids, Py_ssize_t count) noexcept nogil:
+    """Whether each LANES numbers rise, so that their ends tell if they are neighbours."""
+    cdef Py_ssize_t i, falls = 0
+    for i in range(1, count):
+        falls += (ids[i] <= ids[i - 1]) & (i & (LANES - 1) != 0)
+    return falls == 0
+
+
+cdef class Reader(Task):
+    """Walks over rows a tile at a time.
+
+    Dense rows are read where they lie if each is contiguous. Others are packed,
+    a window at a time. `row` gives any of them as doubles.
+    """
+
+    cdef Rows rows
+    cdef Order order
+    cdef const Py_ssize_t* listed
+    cdef const double* shift  # subtracted from every row
+    cdef Py_ssize_t position, stop, total, count, capacity, columns, stride, window, packed_from
+    cdef Py_ssize_t* ids  # the tile's row numbers
+    cdef Py_ssize_t* coming  # for each, a later row to prefetch
+    cdef const char** lines  # where each dense row of the tile starts
+    cdef const char** ahead
+    cdef bint sparse, single, packs, by_column
+    cdef double* packed
+    cdef double* line
+    cdef int32_t* line_columns
+    cdef int32_t* shifted  # the columns of sparse rows that have a shift
+    cdef Py_ssize_t shifted_count
+    cdef double* dense_line
+
+    cdef int open(self, Rows rows, Order order, Py_ssize_t start, Py_ssize_t stop,
+                  Py_ssize_t capacity, const double* shift, bint may_read_columns) except -1:
+        self.total = rows.count if order is None else order.size
+        if not 0 <= start <= stop <= self.total or order is not None and order.limit > rows.count:
+            raise IndexError("rows out of range")
+        self.rows, self.order, self.position, self.stop = rows, order, start, stop
+        self.sparse, self.columns, self.stride = rows.sparse, rows.columns, padded(rows.columns)
+        self.packed_from = -1
+        if shift != NULL:
+            self.shift = <double*>memcpy(self.zeros(self.stride), shift, self.columns * sizeof(double))
+        if order is not None:
+            self.listed, self.window = <Py_ssize_t*>cnp.PyArray_DATA(order.rows), order.window
+        cdef bint strided = not rows.sparse and rows.column_stride != rows.item
+        self.by_column = (may_read_columns and strided and rows.row_stride == rows.item
+                          and order is None and shift == NULL)
+        self.packs = strided and not self.by_column
+        self.single = rows.single and not self.packs
+        if strided:  # columns are read in long pieces
+            capacity = TILE if self.by_column else max(capacity, min(64, (1 << 19) // self.stride))
+        self.capacity = max(1, min(capacity, TILE, stop - start))
+        cdef Py_ssize_t slots = padded(TILE if self.by_column else self.capacity) + PAD
+        cdef Py_ssize_t j, longest = padded(rows.longest)
+        if rows.sparse and shift != NULL:
+            self.shifted = <int32_t*>self.reserve(self.columns)
+            for j in range(self.columns):
+                self.shifted[self.shifted_count] = j
+                self.shifted_count += shift[j] != 0
+            longest = padded(rows.longest + self.shifted_count)
+            self.dense_line = self.zeros(self.columns)
+        self.line = self.reserve(2 * longest + 4 * slots)
+        memset(self.line, 0, 2 * longest * sizeof(double))
+        self.line_columns = <int32_t*>(self.line + longest)
+        self.ids = <Py_ssize_t*>(self.line + 2 * longest)
+        self.coming = self.ids + slots
+        self.lines = <const char**>(self.coming + slots)
+        self.ahead = self.lines + slots
+        if self.packs:
+            slots = max(self.window, self.capacity)
+            self.packed = self.reserve(slots * self.stride)
+            for j in range(1, slots + 1):
+                memset(self.packed + j * self.stride - PAD, 0, LINE)
+        return 0
+
+    @cython.final
+    cdef bint advance(self, Py_ssize_t stop) noexcept nogil:
+        """Move to the next tile before position `stop`, if there is one."""
+        self.position += self.count
+        cdef Py_ssize_t i, at = self.position, count = min(self.capacity, stop - at)
+        cdef Py_ssize_t first = at, size = count, short, last = self.total - 1
+        cdef Py_ssize_t size_of_row = max(LINE, self.rows.entries * self.rows.item // (last + 1))
+        cdef Py_ssize_t lead = 2 + 4096 // size_of_row
+        cdef const Py_ssize_t* mix = NULL
+        cdef const Py_ssize_t* listed = self.listed
+        cdef Py_ssize_t* ids = self.ids
+        cdef Py_ssize_t* coming = self.coming
+        self.count = max(count, 0)
+        if count <= 0:
+            return False
+        if self.window:
+            short = self.total % self.window
+            first = 0 if at < short else at - (at - short) % self.window
+            size = short if at < short else self.window
+            mix = &self.order.mix[0] + (self.window if at < short else 0) + at - first
+            count = self.count = min(count, first + size - at)
+            for i in range(count):
+                ids[i] = listed[first + mix[i]]
+            if size_of_row * self.window <= 1 << 19:  # fetch the next window, run by run
+                for i in range(count):
+                    coming[i] = listed[min(at + i + self.window, last)]
+            else:
+                for i in range(count):
+                    coming[i] = listed[first + mix[min(i + lead, first + size - at - 1)]]
+        elif listed != NULL:
+            for i in range(count):
+                ids[i], coming[i] = listed[at + i], listed[min(at + i + lead, last)]
+        else:
+            for i in range(count):
+                ids[i], coming[i] = at + i, min(at + i + lead + 2, last)
+        if self.packs:
+            self.point_at_packed(first, size, mix)
+        elif not self.sparse and not self.by_column:
+            self.point_at_rows()
+        return True
+
+    @cython.final
+    cdef inline void point_at_rows(self) noexcept nogil:
+        cdef Py_ssize_t i, stride = self.rows.row_stride
+        cdef const char* data = self.rows.data
+        for i in range(self.count):
+            self.lines[i] = data + self.ids[i] * stride
+            self.ahead[i] = data + self.coming[i] * stride
+
+    @cython.final
+    cdef void point_at_packed(self, Py_ssize_t first, Py_ssize_t size,
+                              const Py_ssize_t* mix) noexcept nogil:
+        cdef const Py_ssize_t* ids = self.ids
+        cdef Py_ssize_t i
+        if mix != NULL:
+            ids = self.listed + first
+        if first != self.packed_from:
+            self.packed_from, in_runs = first, rises_in_groups(ids, size)
+            if self.rows.single:
+                pack(self.rows, <const float*>self.rows.data, ids, size, in_runs, self.packed)
+            else:
+                pack(self.rows, <const double*>self.rows.data, ids, size, in_runs, self.packed)
+        for i in range(self.count):
+            self.lines[i] = <char*>(self.packed + (i if mix == NULL else mix[i]) * self.stride)
+        for i in range(self.count):
+            self.ahead[i] = self.lines[min(i + 2, self.count - 1)]
+
+    @cython.final
+    cdef inline void copy_row(self, Py_ssize_t i, double* out) noexcept nogil:
+        if self.single:
+            copy_line(out, <const float*>self.lines[i], self.columns, self.ahead[i])
+        else:
+            copy_line(out, <const double*>self.lines[i], self.columns, self.ahead[i])
+        cdef Py_ssize_t j
+        if self.shift != NULL:
+            for j from 0 <= j < self.columns by LANES:
+                store(out + j, load(out + j) - load(self.shift + j))
+
+    @cython.final
+    cdef inline void prefetch_entries(self, Py_ssize_t i) noexcept nogil:
+        if not self.sparse:
+            return
+        prefetch(self.rows.start_data + self.coming[min(i + 4, self.count - 1)]
+                 * self.rows.index_item)
+        cdef Py_ssize_t j, first = self.rows.start(self.coming[i])
+        cdef Py_ssize_t last = min(self.rows.start(self.coming[i] + 1), first + 256)
+        for j from first * self.rows.item <= j < last * self.rows.item + LINE by LINE:
+            prefetch(self.rows.data + j)
+        for j from first * self.rows.index_item <= j < last * self.rows.index_item + LINE by LINE:
+            prefetch(self.rows.index_data + j)
+
+    @cython.final
+    cdef inline Row row(self, Py_ssize_t i) noexcept nogil:
+        """Row i of the tile, valid until the next call."""
+        if not self.sparse:
+            if self.packs and self.shift == NULL:
+                return Row(<const double*>self.lines[i], NULL, self.columns)
+            self.copy_row(i, self.line)
+            return Row(self.line, NULL, self.columns)
+        cdef Py_ssize_t j, first = self.rows.start(self.ids[i])
+        cdef Row row = Row(self.line, self.line_columns, self.rows.start(self.ids[i] + 1) - first)
+        if self.single:
+            copy_line(self.line, <const float*>self.rows.data + first, row.size, self.rows.data)
+        else:
+            row.values = <const double*>self.rows.data + first
+        if self.rows.index_item == 4:
+            row.columns = <const int32_t*>self.rows.index_data + first
+        else:
+            for j in range(row.size):
+                self.line_columns[j] = (<const int64_t*>self.rows.index_data)[first + j]
+        return self.shift_entries(row) if self.shifted_count else row
+
+    @cython.final
+    cdef Row shift_entries(self, Row row) noexcept nogil:
+        """A sparse row less the shift: its other entries, then one for each shifted column."""
+        cdef Py_ssize_t j, column, size = 0
+        for j in range(row.size):
+            column = row.columns[j]
+            if self.shift[column] != 0:
+                self.dense_line[column] = row.values[j]
+            else:
+                self.line[size], self.line_columns[size] = row.values[j], column
+                size += 1
+        for j in range(self.shifted_count):
+            column = self.line_columns[size + j] = self.shifted[j]
+            self.line[size + j] = self.dense_line[column] - self.shift[column]
+            self.dense_line[column] = 0
+        return Row(self.line, self.line_columns, size + self.shifted_count)
+
+
+cdef inline Py_ssize_t column_of(Row row, Py_ssize_t j) noexcept nogil:
+    return j if row.columns == NULL else row.columns[j]

@@ -1,0 +1,101 @@
+# A tile of rows, multiplied with a model.
+
+cdef class Tile(Reader):
+    """A reader that multiplies its tile with models of a given number of outputs."""
+
+    cdef Py_ssize_t outputs, width
+    cdef bint gathers  # whether `gather` will follow each `score`
+    cdef double* scores
+    cdef double* block  # the tile as one matrix, for dense rows and several outputs
+
+    cdef int prepare(self, Rows rows, Order order, Py_ssize_t start, Py_ssize_t stop,
+                     Py_ssize_t outputs, const double* shift, bint row_by_row,
+                     bint may_read_columns) except -1:
+        self.outputs, self.width = outputs, width_for(outputs)
+        cdef Py_ssize_t length = max(1, rows.entries // max(1, rows.count)), capacity = TILE
+        if outputs > 1:
+            capacity = max(1, min(64, (1 << 18) // max(length, self.width)))
+        elif not row_by_row:  # still in the nearest cache when it is read again
+            capacity = max(4, 12288 // (length * rows.item) & -4)
+        self.open(rows, order, start, stop, capacity, shift, outputs == 1 and may_read_columns)
+        self.scores = self.zeros(padded(self.capacity * self.width))
+        if outputs > 1 and not (rows.sparse or row_by_row):
+            self.block = self.zeros(self.capacity * self.stride)
+        return 0
+
+    @cython.final
+    cdef inline Lines some_columns(self, Py_ssize_t first, int most) noexcept nogil:
+        cdef Py_ssize_t j, count = min(most, self.columns - first)
+        for j in range(count):
+            self.lines[j] = (self.rows.data + (first + j) * self.rows.column_stride
+                             + self.position * self.rows.item)
+            self.ahead[j] = self.lines[j] + TILE * self.rows.item
+        return Lines(self.lines, self.ahead, NULL, count, self.count, self.single)
+
+    @cython.final
+    cdef inline Lines all_rows(self) noexcept nogil:
+        return Lines(self.lines, self.ahead, self.shift, self.count, self.columns, self.single)
+
+    @cython.final
+    cdef void score(self, const double* model, const double* intercepts,
+                    double scale) noexcept nogil:
+        """scores = scale * tile @ model + intercepts."""
+        cdef Py_ssize_t i, j, width = self.width
+        cdef double* scores = self.scores
+        if self.sparse:
+            for i in range(self.count):
+                self.prefetch_entries(i)
+                row_scores(self.row(i), model, width, self.outputs, scores + i * width)
+        elif width == 1 and not self.by_column:
+            dot_lines(self.all_rows(), model, scores, self.gathers and self.columns >= 64)
+        else:
+            memset(scores, 0, self.count * width * sizeof(double))
+            if self.by_column:
+                for j in range(0, self.columns, 8):
+                    add_lines(self.some_columns(j, 8), model + j, scores, False)
+            else:
+                for i in range(self.count):
+                    self.copy_row(i, self.block + i * self.stride)
+                add_product(scores, width, Strided(self.block, self.stride, 1), model, width,
+                            self.count, self.outputs, self.columns, False)
+        if width == 1:
+            for i in range(self.count):
+                scores[i] = scale * scores[i] + intercepts[0]
+        else:
+            for i in range(self.count):
+                for j from i * width <= j < i * width + width by LANES:
+                    store(scores + j, scale * load(scores + j) + load(intercepts + j - i * width))
+
+    @cython.final
+    cdef void gather(self, const double* factors, double* total, bint squared) noexcept nogil:
+        """total += tile.T @ factors, after `score`; a last row of total takes the plain sums.
+
+        With `squared`, the tile's values are squared first; that must be the tile's last use.
+        """
+        cdef Py_ssize_t i, j, width = self.width
+        cdef double sums[TILE]
+        if self.sparse:
+            for i in range(self.count):
+                if width == 1 and factors[i] == 0:
+                    continue
+                if squared:
+                    add_outer(self.row(i), factors + i * width, width, self.outputs, total, True)
+                else:
+                    add_outer(self.row(i), factors + i * width, width, self.outputs, total, False)
+        elif width > 1:
+            for j in range(self.count * self.stride if squared else 0):
+                self.block[j] *= self.block[j]
+            add_product(total, width, Strided(self.block, 1, self.stride), factors, width,
+                        self.columns, self.outputs, self.count, False)
+        elif self.by_column:
+            for j from 0 <= j < self.columns by TILE:
+                dot_lines(self.some_columns(j, TILE), factors, sums, True)
+                add_multiple(total + j, sums, 1, min(TILE, self.columns - j))
+        else:
+            add_lines(self.all_rows(), factors, total, squared)
+        total += self.columns * width
+        if width == 1:
+            total[0] += sum_of(factors, self.count)
+        else:
+            for i in range(self.count):
+                add_multiple(total, factors + i * width, 1, width)
