@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from .fitting import Callback, Extras, Seed
+from .fitting import Penalty, Seed
 from .stored import Stored
+from .training import Callback, Extras
 
 
 @dataclass(init=False, eq=False, repr=False, kw_only=True, match_args=False)
 class Supervised(Stored):
     loss: str = "mse"
-    penalty: Literal["l2", "l1", "elasticnet"] | None = "l2"
+    penalty: Penalty = "l2"
     alpha: float | Literal["cv"] = 1e-4
     l1_ratio: float | None = 0.15
     fit_intercept: bool = True

@@ -1,6 +1,6 @@
 """What every fitted linear model does: hold coefficients, and turn rows into scores."""
 
-from copy import deepcopy
+from copy import copy
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -52,7 +52,9 @@ class Linear(Estimator):
 
     def _not_fitted(self) -> Exception:
         name = type(self).__name__
-        return familiar(NotFittedError, f"This {name} instance is not fitted yet. Call 'fit' first.")
+        return familiar(
+            NotFittedError, f"This {name} instance is not fitted yet. Call 'fit' first."
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._learner is not None or "coef_" in vars(self)
@@ -93,8 +95,7 @@ class Linear(Estimator):
         return self
 
     def _check_columns(self, rows: native.Rows, names: Names, name: str = "X") -> None:
-        if not self.__sklearn_is_fitted__():
-            raise self._not_fitted()
+        # a model whose coef_ was set by hand knows no more than that; an unfitted one raises
         columns = getattr(self, "n_features_in_", None) or np.shape(self.coef_)[-1]
         known = getattr(self, "feature_names_in_", None)
         require_same_columns(rows, names, columns, known, type(self).__name__, name)
@@ -115,7 +116,9 @@ class Linear(Estimator):
             read, coef, intercept = self._operands(rows)
         if offset is not None:
             outputs = len(coef) if coef.ndim == 2 else 1
-            offset = np.broadcast_to(read_offset(offset, rows.count, outputs), (rows.count, outputs))
+            offset = np.broadcast_to(
+                read_offset(offset, rows.count, outputs), (rows.count, outputs)
+            )
         if rows.count < 64:
             found = native.predict(read, coef, intercept, link, offset)
         else:
@@ -159,6 +162,4 @@ class Linear(Estimator):
 
         if not self.__sklearn_is_fitted__():
             raise self._not_fitted()
-        frozen = deepcopy(self)  # so that a later fit cannot change a result that is still lazy
-        frozen.n_jobs = 1
-        return map_rows(frozen, method, X, offset)
+        return map_rows(copy(self).set_params(n_jobs=1), method, X, offset)

@@ -1,13 +1,14 @@
 """What regressors have in common."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
 from ..inputs.examples import read_values, read_weights
 from ..objective import REGRESSION_LOSSES
 from .arguments import Supervised
+from .fitting import Penalty
 from .linear import EXPONENTIALS, SCORES, is_dask
 
 LOG_LINKED = ("poisson", "gamma", "tweedie")
@@ -16,7 +17,7 @@ LOG_LINKED = ("poisson", "gamma", "tweedie")
 @dataclass(init=False, eq=False, repr=False, kw_only=True, match_args=False)
 class Regressor(Supervised):
     loss: str = "mse"
-    penalty: Literal["l2", "l1", "elasticnet"] | None = None
+    penalty: Penalty = None
     quantile: float = 0.5
     power: float = 1.5
 

@@ -9,11 +9,12 @@ from ..inputs.examples import NOTHING
 from ..inputs.numbers import finite_doubles
 from ..solvers.settings import STOCHASTIC
 from .classifier import Classifier
-from .fitting import Callback, Extras, Seed
+from .fitting import Penalty, Seed
 from .linear import SCORES, is_dask
 from .protocol import estimator
 from .regressor import Regressor
 from .stored import Stored
+from .training import Callback, Extras
 
 
 @estimator
@@ -22,7 +23,7 @@ class SGDRegressor(Regressor):
 
     loss: str = "squared_error"
     _: KW_ONLY
-    penalty: Literal["l2", "l1", "elasticnet"] | None = "l2"
+    penalty: Penalty = "l2"
 
     _variant = STOCHASTIC
 
@@ -80,7 +81,9 @@ class SGDOneClassSVM(Stored):
     ) -> Self:
         """Fit the model; y is ignored. A call that fails leaves the model as it was."""
         intercept = None if offset_init is None else 1 - finite_doubles(offset_init, "offset_init")
-        return self._fit(X, None, sample_weight, None, Extras(coef_init, intercept, callback=callback))
+        return self._fit(
+            X, None, sample_weight, None, Extras(coef_init, intercept, callback=callback)
+        )
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more chunk of rows; y is ignored."""

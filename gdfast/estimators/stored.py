@@ -17,6 +17,15 @@ LEARNERS: dict[str, Any] = {"textbook": Textbook, "stream": Stream}
 PRIVATE = ("_encoding", "_learner", "_past", "_single", "_streaming_under")
 
 
+def _aligned(value: Any) -> Any:
+    """Arrays unpickled from out-of-band buffers can lie anywhere, and be read-only."""
+    if type(value) is dict:
+        return {name: _aligned(item) for name, item in value.items()}
+    if type(value) is list and value and isinstance(value[0], np.ndarray):
+        return [_aligned(item) for item in value]
+    return np.require(value, requirements="AW") if isinstance(value, np.ndarray) else value
+
+
 class Stored(Streaming):
     def __getstate__(self) -> dict[str, Any]:
         """Dicts, lists, arrays and scalars, naming no module: the layout of format 1."""
@@ -42,7 +51,7 @@ class Stored(Streaming):
                 f"This model has format {state['format']}, from a newer gdfast; "
                 f"this one reads up to format {FORMAT}"
             )
-        own = vars(self)
+        own, state = vars(self), _aligned(state)
         own.update(state["attributes"], _single=state["single"], _past=state["past"])
         if "sparse_coef" in state:
             from scipy.sparse import csr_matrix

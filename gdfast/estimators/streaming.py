@@ -9,10 +9,11 @@ from ..inputs.examples import Encoding, Piece, UnknownLabel, read_piece
 from ..inputs.features import require_finite
 from ..kernels import native
 from ..passes.memory import Memory
+from ..solvers.diagnosis import overflow
 from ..solvers.settings import Settings
 from ..solvers.stream import Stream
 from ..solvers.textbook import Textbook
-from .fitting import Fitting, overflow
+from .fitting import Fitting
 from .resolve import seed_of
 
 
@@ -61,8 +62,7 @@ class Streaming(Fitting):
         columns = piece.rows.columns
         if hasattr(self, "_encoding"):
             self._check_columns(piece.rows, piece.names)
-            twin = object.__new__(type(self))
-            twin.__dict__ = self.__dict__.copy()
+            twin = self._twin()
             twin._learner = self._resumed(settings)
             twin._grow(piece, settings, classes)
         else:
@@ -82,11 +82,13 @@ class Streaming(Fitting):
         settings = self._fitted_settings()
         if self.early_stopping:
             raise InvalidParameterError("early_stopping should be False with partial_fit")
-        if self.alpha == "cv" and self.penalty is not None and not hasattr(self, "alpha_"):
+        if self._tunes_alpha and not hasattr(self, "alpha_"):
             raise InvalidParameterError("alpha='cv' needs fit; partial_fit can go on from there")
         return settings
 
-    def _new_learner(self, settings: Settings, model: np.ndarray, t: float, past: Any = None) -> Any:
+    def _new_learner(
+        self, settings: Settings, model: np.ndarray, t: float, past: Any = None
+    ) -> Any:
         seed = seed_of(self.random_state)
         model[:-1] = np.maximum(model[:-1], settings.objective.lowest)
         if settings.schedule == "auto":

@@ -53,19 +53,25 @@ def read_weights(weights: Any, count: int) -> np.ndarray | None:
     values = values[:, 0] if values.shape == (count, 1) else values
     require_rows(values, "sample_weight", count, 1)
     require_all(values >= 0, values, "sample_weight must not be negative")
+    if 0 < values.max() < 1e-150:
+        raise ValueError("sample_weight is too small to sum; its scale is free, so multiply it")
     return values
 
 
 def read_offset(offset: Any, count: int, outputs: int | None = None) -> np.ndarray:
     values = read_values(np.full(count, offset) if np.isscalar(offset) else offset, count, "offset")
     if outputs and values.shape[1] not in (1, outputs):
-        raise ValueError(f"offset has {values.shape[1]} columns, but the model has {outputs} outputs")
+        raise ValueError(
+            f"offset has {values.shape[1]} columns, but the model has {outputs} outputs"
+        )
     return values
 
 
 def read_piece(
     kind: str, loss: Loss, X: Any, y: Any, weights: Any = None, offset: Any = None, suffix: str = ""
 ) -> Piece:
+    if type(X) is not np.ndarray and hasattr(X, "__dask_graph__"):
+        raise TypeError(f"X{suffix} is a Dask collection, which only fit and predictions take")
     rows, names = read_features(X, "X" + suffix)
     count, name = rows.count, "y" + suffix
     if kind == NOTHING:

@@ -71,7 +71,8 @@ cdef class LossTile(Tile):
                     out[i * self.width + k] = (<const double*>(
                         data + self.ids[i] * down + (self.first_output + k) * across))[0]
         elif self.listed == NULL and down == sizeof(double):
-            copy_line(out, <const double*>data + self.position, self.count, data)
+            copy_line(out, <const double*>data + self.position, self.count,
+                      data + (self.position + 2 * TILE) * down)
         else:
             for i in range(self.count):
                 prefetch(data + self.coming[i] * down)

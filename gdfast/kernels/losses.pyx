@@ -182,17 +182,21 @@ cdef inline double implicit_slope(Formula f, double score, double target, double
         slope = piecewise(softened(f, 0), score, target).slope
         landing[0] = score - reach * slope
         return slope
+    cdef double longest = INFINITY, level
+    if f.family == TWEEDIE:  # Newton's method crawls down an exponential, so it starts nearby
+        level = log(target) if target > 0 else smaller(at, 0.0)
+        at, longest = clip(at, level - 5, level + 5), 3
     for _ in range(60):  # Newton's method on a rising function, kept inside a bracket
         found = terms(f, at, target)
         miss = at - score + reach * found.slope
         landing[0], first_miss = at, first_miss or smaller(fabs(miss), 1.0)
         if fabs(miss) <= 0.1 * first_miss + 1e-15:
-            break
+            return found.slope
         if miss > 0:
             low, high = larger(low, at - miss), at
         else:
             low, high = at, smaller(high, at - miss)
-        at -= miss / (1 + reach * found.curvature)
+        at -= clip(miss / (1 + reach * found.curvature), -longest, longest)
         if not low < at < high:
             at = (low + high) / 2
     return found.slope

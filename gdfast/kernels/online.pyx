@@ -69,7 +69,8 @@ cdef class Online:
                 h = slope / larger(h, 1.0 if f.margin else self.stream.spread) if slope else 0
                 h = f.steepness if f.softness and not f.margin and f.high == INFINITY else h
             elif f.family == TWEEDIE:
-                h = larger(h, slope)
+                h = smaller(larger(h, slope),  # one wild score must not freeze its columns
+                            10 * exp((2 - f.power) * log(1 + fabs(tile.targets[at + k]))))
             else:
                 h = slope / 4 if slope > 0.5 else slope * (1 - slope)
             most = larger(most, h)
@@ -113,12 +114,12 @@ cdef class Online:
         all_terms(self.formula, 1, width, outputs, scores, tile.targets + at, tile.values,
                   tile.slopes, tile.curvatures)
         s.weight += weight
-        s.spread += (sum_of(tile.values, outputs) / outputs - s.spread) * larger(
+        s.spread += (smaller(sum_of(tile.values, outputs) / outputs, 1e200) - s.spread) * larger(
             weight / s.weight, 0.01)
         s.peak = larger(s.peak, s.spread)
         h = weight * self.curvature(tile, at)
         # steps stay long while a regression's residuals are small beside its first ones
-        root = sqrt(s.caution * (s.spread / s.peak if self.formula.family != LOGISTIC and s.peak and not self.formula.margin and width == 1 else 1))
+        root = sqrt(s.caution * (s.spread / s.peak if s.peak and tile.examples.first_class < 0 else 1))
         if h == 0:
             return
         ridge = s.l2 * s.weight

@@ -31,7 +31,8 @@ cdef class Order:
 
     cdef readonly cnp.ndarray rows
     cdef const Py_ssize_t[::1] mix  # places in a full window, then places in the short one
-    cdef Py_ssize_t size, window, limit
+    cdef Py_ssize_t size, limit
+    cdef Py_ssize_t window  # a power of two, or 0
 
     def __init__(self, rows, Py_ssize_t limit):
         self.rows = np.ascontiguousarray(rows, np.intp)
@@ -41,6 +42,40 @@ cdef class Order:
 
     def __len__(self):
         return self.size
+
+    def part(self, Py_ssize_t start, Py_ssize_t stop):
+        """The rows of visits start to stop, listed run by run, which is the fastest to read."""
+        if not 0 <= start <= stop <= self.size:
+            raise IndexError("rows out of range")
+        cdef Order part = blank_order(stop - start, self.limit)
+        cdef Py_ssize_t* out = <Py_ssize_t*>cnp.PyArray_DATA(part.rows)
+        cdef const Py_ssize_t* listed = <Py_ssize_t*>cnp.PyArray_DATA(self.rows)
+        cdef Py_ssize_t i, first, size, count = 0
+        cdef const Py_ssize_t* mix
+        if not self.window:
+            memcpy(out, listed + start, (stop - start) * sizeof(Py_ssize_t))
+            return part
+        cdef unsigned char[::1] visited = np.zeros(self.window, np.uint8)
+        while start < stop:
+            mix = self.window_at(start, &first, &size)
+            for i in range(start - first, min(stop - first, size)):
+                visited[mix[i]] = True
+            for i in range(size):
+                if count < part.size:
+                    out[count] = listed[first + i]
+                count, visited[i] = count + visited[i], False
+            start = first + size
+        return part
+
+    cdef inline const Py_ssize_t* window_at(self, Py_ssize_t visit, Py_ssize_t* first,
+                                            Py_ssize_t* size) noexcept nogil:
+        """Where the window of a visit starts, its size, and its mix."""
+        cdef Py_ssize_t short = self.size & (self.window - 1)
+        if visit < short:
+            first[0], size[0] = 0, short
+            return &self.mix[0] + self.window
+        first[0], size[0] = visit - ((visit - short) & (self.window - 1)), self.window
+        return &self.mix[0]
 
     def visits(self):
         """The rows as they are visited."""
@@ -75,13 +110,13 @@ def shuffled(Py_ssize_t size, Py_ssize_t columns, uint64_t seed, Order among=Non
     Many classes need a finer mix, and can afford it.
     The result depends on the shape alone, so every container of the same values gets the same one.
     """
-    cdef Py_ssize_t run = 32 if outputs <= 4 and columns <= 2048 else 8, stretches = 256
+    cdef Py_ssize_t run = 8 if outputs > 4 or columns > 2048 else 16 if 32 < columns <= 256 else 32, stretches = 256
     cdef Py_ssize_t k, i, stretch, at, runs = size // run
     cdef Order order = blank_order(size, size)
     cdef Py_ssize_t* rows = <Py_ssize_t*>cnp.PyArray_DATA(order.rows)
     cdef Py_ssize_t[::1] picks, mix
     seed = random_bits(&seed)
-    while stretches > (32 if outputs <= 4 else 128) and stretches * run * columns > 1 << 16:
+    while stretches > (32 if outputs <= 4 else 128) and stretches * run * columns > 3 << 14:
         stretches //= 2
     cdef Py_ssize_t window = stretches * run
     if size < 4 * window or window * columns > 1 << 21:

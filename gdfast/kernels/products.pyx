@@ -73,6 +73,11 @@ cdef struct Lines:  # rows or columns of a tile, where they lie
     bint single
 
 
+cdef inline vec folded(vec a, vec b) noexcept nogil:
+    """Partial sums of a in the even lanes, and of b in the odd."""
+    return zip_low(a, b) + zip_high(a, b)
+
+
 cdef inline inlined dot_group(Lines lines, const real** starts, const char** ahead,
                               const double* vector, double* out, int pace, bint shifted,
                               int group) noexcept nogil:
@@ -97,8 +102,14 @@ cdef inline inlined dot_group(Lines lines, const real** starts, const char** ahe
             if shifted:
                 values -= load(lines.shift + whole)
             sums[u] += part * values
-    for u in range(group):
-        out[u] = lane_sum(sums[u])
+    cdef double halves[LANES + 8]
+    if group == 4 and LANES >= 4:  # four sums for little more than the price of one
+        store(halves, folded(folded(sums[0], sums[2]), folded(sums[1], sums[3])))
+        for u in range(4):
+            out[u] = halves[u] + halves[u + 4] if LANES == 8 else halves[u]
+    else:
+        for u in range(group):
+            out[u] = lane_sum(sums[u])
 
 
 cdef inline inlined dot_typed(Lines lines, const real** starts, const double* vector, double* out,
@@ -126,64 +137,59 @@ cdef void dot_lines(Lines lines, const double* vector, double* out, bint half) n
         dot_typed(lines, <const double**>lines.starts, vector, out, half, False)
 
 
-cdef inline inlined add_strip(Lines lines, const real** starts, Py_ssize_t at, const double* factors,
-                              double* total, int vectors, bint general,
-                              bint squared) noexcept nogil:
-    cdef vec sums[4]
+cdef inline inlined add_strip(Lines lines, const real** starts, Py_ssize_t at,
+                              const double* factors, double* total, int vectors, bint is_last,
+                              bint general, bint squared) noexcept nogil:
+    """So many vectors of `total`, held in registers; the last strip's last may be short."""
+    cdef vec even[4]
+    cdef vec odd[4]
     cdef vec shifts[4]
     cdef vec part
+    cdef double lanes[LANES]
     cdef Py_ssize_t i, u, fetch_at = (lines.size + at) * sizeof(real) // 2
+    cdef int edge = lines.size - at - (vectors - 1) * LANES
     for u in range(vectors):
-        sums[u], shifts[u] = load(total + at + u * LANES), splat(0)
+        even[u] = odd[u] = shifts[u] = splat(0)
         if general and lines.shift != NULL:
             shifts[u] = load(lines.shift + at + u * LANES)
     for i in range(lines.count):
         for u from 0 <= u < <Py_ssize_t>(vectors * LANES * sizeof(real) // 2) by LINE:
             prefetch(lines.ahead[i] + fetch_at + u)
         for u in range(vectors):
-            part = load(starts[i] + at + u * LANES)
+            if is_last and u == vectors - 1:
+                part = load_first(starts[i] + at + u * LANES, edge)
+            else:
+                part = load(starts[i] + at + u * LANES)
             if general:
                 part -= shifts[u]
             if squared:
                 part *= part
-            sums[u] += factors[i] * part
-    for u in range(vectors):
-        store(total + at + u * LANES, sums[u])
-
-
-cdef inline inlined add_edge(Lines lines, const real** starts, Py_ssize_t at, const double* factors,
-                             double* total, bint general, bint squared) noexcept nogil:
-    cdef vec even = splat(0), odd = splat(0), shift = splat(0), part
-    cdef double lanes[LANES]
-    cdef Py_ssize_t i, size = lines.size - at
-    if general and lines.shift != NULL:
-        shift = load(lines.shift + at)
-    for i in range(lines.count):
-        part = load_first(starts[i] + at, size)
-        if general:
-            part -= shift
-        if squared:
-            part *= part
-        even, odd = odd, even + factors[i] * part
-    store(lanes, even + odd)
-    for i in range(size):
-        total[at + i] += lanes[i]
+            if vectors < 3:  # too few sums to hide the wait for each
+                even[u], odd[u] = odd[u], even[u] + factors[i] * part
+            else:
+                even[u] += factors[i] * part
+    for u in range(vectors - is_last):
+        store(total + at + u * LANES, load(total + at + u * LANES) + (even[u] + odd[u]))
+    if is_last:
+        store(lanes, even[vectors - 1] + odd[vectors - 1])
+        for u in range(edge):
+            total[lines.size - edge + u] += lanes[u]
 
 
 cdef inline inlined add_typed(Lines lines, const real** starts, const double* factors,
                               double* total, bint general, bint squared) noexcept nogil:
     cdef Py_ssize_t at = 0
-    while at + 4 * LANES <= lines.size:
-        add_strip(lines, starts, at, factors, total, 4, general, squared)
+    while at + 4 * LANES < lines.size:
+        add_strip(lines, starts, at, factors, total, 4, False, general, squared)
         at += 4 * LANES
-    if at + 2 * LANES <= lines.size:
-        add_strip(lines, starts, at, factors, total, 2, general, squared)
-        at += 2 * LANES
-    if at + LANES <= lines.size:
-        add_strip(lines, starts, at, factors, total, 1, general, squared)
-        at += LANES
-    if at < lines.size:
-        add_edge(lines, starts, at, factors, total, general, squared)
+    if at + 3 * LANES < lines.size:
+        add_strip(lines, starts, at, factors, total, 4, True, general, squared)
+    elif at + 2 * LANES < lines.size:
+        add_strip(lines, starts, at, factors, total, 3, True, general, squared)
+    elif at + LANES < lines.size:
+        add_strip(lines, starts, at, factors, total, 2, True, general, squared)
+    elif at < lines.size:
+        add_strip(lines, starts, at, factors, total, 1, True, general, squared)
 
 
 cdef void add_lines(Lines lines, const double* factors, double* total, bint squared) noexcept nogil:

@@ -71,6 +71,7 @@ cdef class Reader(Task):
     cdef const Py_ssize_t* listed
     cdef const double* shift  # subtracted from every row
     cdef Py_ssize_t position, stop, total, count, capacity, columns, stride, window, packed_from
+    cdef Py_ssize_t row_bytes, lead  # a typical row's size, and how many rows ahead to fetch
     cdef Py_ssize_t* ids  # the tile's row numbers
     cdef Py_ssize_t* coming  # for each, a later row to prefetch
     cdef const char** lines  # where each dense row of the tile starts
@@ -90,7 +91,8 @@ cdef class Reader(Task):
             raise IndexError("rows out of range")
         self.rows, self.order, self.position, self.stop = rows, order, start, stop
         self.sparse, self.columns, self.stride = rows.sparse, rows.columns, padded(rows.columns)
-        self.packed_from = -1
+        self.row_bytes = max(LINE, rows.entries * rows.item // max(rows.count, 1))
+        self.packed_from, self.lead = -1, 2 + 4096 // self.row_bytes
         if shift != NULL:
             self.shift = <double*>memcpy(self.zeros(self.stride), shift, self.columns * sizeof(double))
         if order is not None:
@@ -131,9 +133,7 @@ cdef class Reader(Task):
         """Move to the next tile before position `stop`, if there is one."""
         self.position += self.count
         cdef Py_ssize_t i, at = self.position, count = min(self.capacity, stop - at)
-        cdef Py_ssize_t first = at, size = count, short, last = self.total - 1
-        cdef Py_ssize_t size_of_row = max(LINE, self.rows.entries * self.rows.item // (last + 1))
-        cdef Py_ssize_t lead = 2 + 4096 // size_of_row
+        cdef Py_ssize_t first = at, size = count, last = self.total - 1, lead = self.lead
         cdef const Py_ssize_t* mix = NULL
         cdef const Py_ssize_t* listed = self.listed
         cdef Py_ssize_t* ids = self.ids
@@ -142,14 +142,12 @@ cdef class Reader(Task):
         if count <= 0:
             return False
         if self.window:
-            short = self.total % self.window
-            first = 0 if at < short else at - (at - short) % self.window
-            size = short if at < short else self.window
-            mix = &self.order.mix[0] + (self.window if at < short else 0) + at - first
+            mix = self.order.window_at(at, &first, &size)
+            mix += at - first
             count = self.count = min(count, first + size - at)
             for i in range(count):
                 ids[i] = listed[first + mix[i]]
-            if size_of_row * self.window <= 1 << 19:  # fetch the next window, run by run
+            if self.row_bytes * self.window <= 1 << 19:  # fetch the next window, run by run
                 for i in range(count):
                     coming[i] = listed[min(at + i + self.window, last)]
             else:

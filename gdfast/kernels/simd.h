@@ -1,5 +1,5 @@
 /* Names for the compiler builtins that Cython cannot spell. `vec` is LANES doubles; the
-   *_first forms touch only the first n of them, so that no row is read past its end. */
+   *_first forms touch only the first n of them, one at least, so that no row is read past its end. */
 #if defined(__GNUC__) && defined(__AVX512F__)
   #include <immintrin.h>
   #define LANES 8
@@ -30,7 +30,7 @@
 #elif defined(__GNUC__) /* SSE2 or NEON */
   #define LANES 2
   #define load_floats(p) ((vec){(p)[0], (p)[1]})
-  #define load_first_doubles(p, n) ((vec){(p)[0], 0})
+  #define load_first_doubles(p, n) ((vec){(p)[0], (n) > 1 ? (p)[1] : 0})
   #define load_first_floats load_first_doubles
   #define splat(x) ((vec){x, x})
   #define lane_bits(v) ((__typeof__((v) > (v)))(v))
@@ -44,8 +44,8 @@
 #else /* MSVC has no arithmetic on vector types */
   #define LANES 1
   #define load_floats(p) ((double)*(p))
-  #define load_first_doubles(p, n) 0.0
-  #define load_first_floats(p, n) 0.0
+  #define load_first_doubles(p, n) ((double)*(p))
+  #define load_first_floats load_first_doubles
   #define splat(x) ((double)(x))
   #define lane_max(a, b) ((a) > (b) ? (a) : (b))
   #define lane_min(a, b) ((a) < (b) ? (a) : (b))

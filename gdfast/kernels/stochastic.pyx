@@ -134,6 +134,22 @@ cdef void any_pipeline(LossTile tile, const real** lines, Formula f, Plain* plai
         pipeline(tile, lines, f, plain, PIECEWISE, False, False)
 
 
+cdef inline void fill_steps(Rule rule, double t, int count, output steps) noexcept nogil:
+    cdef int i, k
+    cdef double terms[9]
+    if rule.schedule != INVSCALING or t < 64 * TILE or rule.power > 2:
+        for i in range(count):
+            steps[i] = step_size(&rule, t + i)
+        return
+    terms[0] = step_size(&rule, t)  # this late, a short binomial series in i is as exact as a power
+    for k in range(8):
+        terms[k + 1] = -terms[k] * (rule.power + k) / ((k + 1) * t)
+    for i in range(count):
+        steps[i] = terms[8]
+        for k in range(7, -1, -1):
+            steps[i] = steps[i] * i + terms[k]
+
+
 @cython.final
 cdef class Stochastic(Iterate):
     cdef double caught_up(self, Py_ssize_t at, const Clock* clock, double* paid) noexcept nogil:
@@ -282,8 +298,7 @@ cdef class Stochastic(Iterate):
             if self.sums != NULL:
                 memcpy(intercepts + lanes, self.sums + last_row, outputs * sizeof(double))
             while tile.next(stop):
-                for i in range(tile.count):
-                    steps[i] = step_size(&rule, clock.t + <int>i)
+                fill_steps(rule, clock.t, tile.count, steps)
                 if self.width > 1:
                     self.one_by_one(tile, &clock, steps, unit, rate, intercepts, self.width)
                 elif not self.pipelined(tile, &clock, steps, unit, rate, intercepts):

@@ -16,8 +16,9 @@ cdef class Tile(Reader):
         if outputs > 1:
             capacity = max(1, min(64, (1 << 18) // max(length, self.width)))
         elif not row_by_row:  # still in the nearest cache when it is read again
-            capacity = max(4, 12288 // (length * rows.item) & -4)
+            capacity = max(4, 20480 // (length * rows.item) & -4)
         self.open(rows, order, start, stop, capacity, shift, outputs == 1 and may_read_columns)
+        self.lead += 0 if row_by_row else 3  # rows are read four at a time
         self.scores = self.zeros(padded(self.capacity * self.width))
         if outputs > 1 and not (rows.sparse or row_by_row):
             self.block = self.zeros(self.capacity * self.stride)

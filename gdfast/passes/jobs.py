@@ -161,4 +161,6 @@ class Slopes:
         assert self.steps is not None
         known = without_columns(examples), compiled(at.loss), *line, self.steps, at.softness, order
         work = 6 * line[0].size * len(self.steps)
-        return in_rounds(lambda *b: [native.slopes_along(*known, *b)], len(line[0]), work, 0, n_jobs)
+        return in_rounds(
+            lambda *b: [native.slopes_along(*known, *b)], len(line[0]), work, 0, n_jobs
+        )

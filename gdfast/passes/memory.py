@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..kernels import native
-from .jobs import Job, Order, Sums, add_up  # noqa
+from .jobs import Job, Order, Sums
 
 
 class Data(Protocol):

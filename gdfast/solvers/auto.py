@@ -1,7 +1,7 @@
 """learning_rate="auto": which solver runs, and the outputs that they solve side by side."""
 
 from collections.abc import Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -67,10 +67,17 @@ def minimise(
     warm, data, before = start is not None, problem.data, ""
     problem.precision = tol / 100
     model, descent = problem.start() if start is None else start, Descent(problem, tol)
-    if not warm and settings.variant == STOCHASTIC and not descent.narrow and by_rows(problem, settings):
+    if (
+        not warm
+        and settings.variant == STOCHASTIC
+        and not descent.narrow
+        and by_rows(problem, settings)
+    ):
         model = yield from Dual(problem, tol, seed, settings.shuffle).run()
         warm, before = True, "dual+"
-    for size in [] if warm or settings.variant == BATCH else batch_sizes(problem, settings.batch_size):
+    for size in (
+        [] if warm or settings.variant == BATCH else batch_sizes(problem, settings.batch_size)
+    ):
         batch = data.sample.batch(size, (seed + size) % 2**64)
         if batch.weight:
             start_up = Descent(problem.on(batch), min(0.1, model.size / size))
@@ -105,21 +112,30 @@ class Auto:
         for latest in in_step(self.solvers, self.settings.n_jobs):
             models, values, steps, gaps, converged, names = zip(*latest, strict=True)
             model = partial(joined, models, self.shift)
-            yield Epoch(model, sum(values), min(steps), all(converged), max(gaps), max(names, key=len))
+            yield Epoch(
+                model, sum(values), min(steps), all(converged), max(gaps), max(names, key=len)
+            )
 
     def past(self, model: np.ndarray) -> dict[str, Any]:
         """What the fit knows of its rows, for a stream to go on from."""
         data, objective = self.problems[0].data, self.settings.objective
         past = {"weight": data.weight, "rows": data.count, "shift": self.shift, "hessians": None}
         hessians: list[Any] = [problem.hessian_seen for problem in self.problems]
-        if fits_a_summary(data.columns, data.outputs, objective) and all(h is not None for h in hessians):
+        if fits_a_summary(data.columns, data.outputs, objective) and all(
+            h is not None for h in hessians
+        ):
             return past | {"hessians": hessians, "diagonal": None}
         sample = data.sample
         part = sample.batch(256 + sample.count // 32)
-        job = Evaluate(objective.loss, padded(shifted(model, self.shift)), DIAGONAL, None, self.shift)
+        job = Evaluate(
+            objective.loss, padded(shifted(model, self.shift)), DIAGONAL, None, self.shift
+        )
         if objective.loss.bounded:
             residual = typical_residual(self.problems[0])
-            job.softness, job.halo = residual / (objective.loss.high - objective.loss.low or 1), (1, residual)
+            job.softness, job.halo = (
+                residual / (objective.loss.high - objective.loss.low or 1),
+                (1, residual),
+            )
         sums = part.sweep([job], self.settings.n_jobs)[0][1] / (part.weight or 1)
         first, second = sums.reshape(3, len(model), -1)[1:].sum(axis=2) / data.outputs
         if not data.sparse and objective.intercept and first[-1] > 0:  # streams centre dense rows

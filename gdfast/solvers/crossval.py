@@ -6,13 +6,13 @@ import numpy as np
 
 from ..errors import NotFinite
 from ..kernels import native
-
 from ..passes.jobs import DIAGONAL, VALUE
 from ..passes.memory import Memory
 from .auto import minimise, problems_of
 from .driver import Steps, quietly, results
 from .lbfgs import centred_diagonal
 from .problem import Problem, column_shift
+from .quadratic import newton_step
 from .settings import Settings
 from .smoothing import typical_residual
 
@@ -28,7 +28,9 @@ def dealt(data: Memory, seed: int) -> np.ndarray:
     if data.examples.first_class < 0:
         return places
     codes = data.own(data.examples.y)[places, 0]
-    return places[np.argsort(codes.astype(np.uint16 if data.outputs < 2**16 else int), kind="stable")]
+    return places[
+        np.argsort(codes.astype(np.uint16 if data.outputs < 2**16 else int), kind="stable")
+    ]
 
 
 def folds_of(data: Memory, seed: int) -> np.ndarray:
@@ -63,7 +65,9 @@ class CrossValidation:
     def __init__(self, data: Memory, settings: Settings, seed: int) -> None:
         data = data.counted()
         if data.count < FOLDS:
-            raise ValueError(f'alpha="cv" needs at least {FOLDS} samples; got {data.count} sample(s)')
+            raise ValueError(
+                f'alpha="cv" needs at least {FOLDS} samples; got {data.count} sample(s)'
+            )
         self.data, self.settings, self.seed = data, settings, seed
         self.shift = column_shift(data, settings.objective)
         self.folds = folds_of(data, seed)
@@ -71,13 +75,22 @@ class CrossValidation:
         for fold in range(FOLDS):
             train, held = (data.subset(np.flatnonzero((self.folds == fold) == s)) for s in (0, 1))
             self.pairs += [(problem, held) for problem in problems_of(train, settings, self.shift)]
+        for problem, _ in self.pairs:
+            problem.reused = True
         self.models: list[np.ndarray | None] = [None] * len(self.pairs)
 
     def held_out(self, number: int, settings: Settings) -> Steps[float]:
         problem, held = self.pairs[number]
         problem.objective, start = settings.objective, self.models[number]
-        solver = minimise(problem, settings, start, PATH_TOL, self.seed)
-        model = self.models[number] = (yield from quietly(solver, 200)).model
+        known = problem.known
+        if start is not None and known is not None and (point := problem.recalled(start)):
+            assert known.hessian is not None  # a known quadratic needs no pass, and no checks
+            found = newton_step(known.hessian, point.gradient, start, problem.objective, 0, 1e-6)
+            model = start + found.step
+        else:
+            solver = minimise(problem, settings, start, PATH_TOL, self.seed)
+            model = (yield from quietly(solver, 200)).model
+        self.models[number] = model
         totals, _ = yield held, problem.job(model, VALUE)
         return float(totals[0]) if totals[3] == 0 else np.inf
 
@@ -96,6 +109,8 @@ class CrossValidation:
             losses.append(sum(results(solvers, n_jobs)) / self.data.weight)
             best = int(np.argmin(losses))
             risen = losses[-1] > 1.02 * losses[best] and len(losses) > best + 2
-            if risen or (len(losses) > 4 * PER_DECADE and np.ptp(losses[-6:]) < 1e-4 * losses[best]):
+            if risen or (
+                len(losses) > 4 * PER_DECADE and np.ptp(losses[-6:]) < 1e-4 * losses[best]
+            ):
                 break
         return {"alpha": alphas[: len(losses)], "loss": np.array(losses), "fold": self.folds}

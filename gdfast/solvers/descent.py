@@ -16,8 +16,8 @@ from .smoothing import Smoothing
 
 def newton_budget(problem: Problem) -> float:
     """How many passes a Newton step may cost before any cheaper step has been tried."""
-    far = not isinstance(problem.data, Memory)
-    return 200 if far or problem.objective.loss.bounded else 20
+    far, loss = not isinstance(problem.data, Memory), problem.objective.loss
+    return 200 if far or loss.bounded or (problem.reused and loss.quadratic) else 20
 
 
 class Descent:
@@ -54,7 +54,9 @@ class Descent:
                 if gained >= 0.02 * length * gain - 1e-15 * point.objective:
                     smoothing.after_step(length * min(2, gained / (length * gain or 1)))
                     return trial, length
-                length *= length * gain / (2 * length * gain - gained)  # the lowest point of a parabola through both
+                length *= (
+                    length * gain / (2 * length * gain - gained)
+                )  # the lowest point of a parabola through both
                 if not 0.02 < length < 1 or (smoothing.bends and self.method is self.newton):
                     break
         if problem.known is not None:
@@ -103,16 +105,33 @@ class Descent:
                 continue
             if length is not None:
                 name = prefix + self.method.name
-                if point.objective >= problem.baseline and left <= 1e-4 * self.tol * problem.baseline:
+                if (
+                    point.objective >= problem.baseline
+                    and left <= 1e-4 * self.tol * problem.baseline
+                ):
                     yield Progress(problem.start(), problem.baseline, length, 0, True, name)
                 yield Progress(point.model, point.objective, length, left / scale, done, name)
                 if failures > 5:
                     return
-            smoothing.plan(point, step.gain if self.method is self.newton else min(step.remaining, self.method.hunch(step)), target)
+            smoothing.plan(
+                point,
+                step.gain
+                if self.method is self.newton
+                else min(step.remaining, self.method.hunch(step)),
+                target,
+            )
             after, length = yield from self.move(point, step.direction, step.gain)
             narrowed = after.job.softness != point.job.softness
-            failures = 0 if narrowed or after.smooth_objective < point.smooth_objective else failures + 1
-            if problem.known is not None and after.job is problem.known.job and step.exact and length == 1 and after is not problem.known:
+            failures = (
+                0 if narrowed or after.smooth_objective < point.smooth_objective else failures + 1
+            )
+            if (
+                problem.known is not None
+                and after.job is problem.known.job
+                and step.exact
+                and length == 1
+                and after is not problem.known
+            ):
                 yield Progress(after.model, after.objective, length, 0, True, prefix + "newton")
             self.method.learn(point, after, length, step.gain)
             point = after

@@ -33,7 +33,9 @@ class Drift:
         """The watch after some more rows, and whether the stream has changed."""
         window = native.tally_losses(losses, codes, self.window)
         if sum(rows for rows, _, _ in window) < WINDOW:
-            return Drift(self.usual, self.seen, window, self.unrest, self.windows, self.evidence), False
+            return Drift(
+                self.usual, self.seen, window, self.unrest, self.windows, self.evidence
+            ), False
         excess, noise = self.excess(window)
         spread, unrest = (noise + self.unrest + 0.03**2) ** 0.5, self.unrest
         evidence = max(0, self.evidence + min(excess / spread - 1.5, ALARM * 2 / 3))
@@ -49,7 +51,9 @@ class Drift:
                 rate = (0.3 if roots / rows < usual[k] else 0.02) * min(rows / 50, 1)
                 usual[k] += max(rate, rows / seen[k]) * (roots / rows - usual[k])
         empty = [[0.0, 0.0, 0.0]] * len(window)
-        return Drift(usual, seen, empty, unrest, self.windows + 1, evidence * (not changed)), changed
+        return Drift(
+            usual, seen, empty, unrest, self.windows + 1, evidence * (not changed)
+        ), changed
 
     def excess(self, window: list[list[float]]) -> tuple[float, float]:
         """By what share the window's roots exceed the usual, and the variance of that share."""

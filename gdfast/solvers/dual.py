@@ -29,7 +29,9 @@ class Dual:
         self.problem, self.tol, self.seed, self.shuffle = problem, tol, seed, shuffle
         self.data, objective = problem.data.counted(), problem.objective
         self.examples = one_output(self.data.examples, problem.output)
-        length = native.squared_lengths(self.examples.rows, self.data.drawn(256), problem.shift) or 1.0
+        length = (
+            native.squared_lengths(self.examples.rows, self.data.drawn(256), problem.shift) or 1.0
+        )
         if not length < inf:
             raise NotFinite
         least = length / self.data.count / 20 if objective.l1 or not objective.l2 else 0
@@ -38,7 +40,7 @@ class Dual:
         self.intercept_gain = objective.intercept * self.gain * length / 10
         self.length, self.imbalance = length, 0.0
         self.state = np.zeros((self.examples.count, SLOTS))
-        self.model = problem.start().ravel()
+        self.model = problem.start().flatten()
         self.free = self.model.copy() if objective.has_corners else self.model
         self.centre = np.zeros(len(self.model) - 1)
         self.threshold = objective.l1 / self.ridge

@@ -100,7 +100,9 @@ class LBFGS:
         values = self.values
         values.append(point.smooth_objective)
         span = max(10, len(values) // 3, self.steps // 3 if point.slack else 0)
-        estimate = 10 * gain + 3 * max(values[-span - 1] - values[-1], 0) if len(values) > span else np.inf
+        estimate = (
+            10 * gain + 3 * max(values[-span - 1] - values[-1], 0) if len(values) > span else np.inf
+        )
         bound = np.inf
         if objective.l2:
             centred = gradient[:-1] - self.means * gradient[-1]
@@ -113,7 +115,9 @@ class LBFGS:
         values = self.values
         return 10 * step.gain + 3 * (values[-6] - values[-1]) if len(values) > 5 else np.inf
 
-    def stopped_at_zero(self, coef: np.ndarray, gradient: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    def stopped_at_zero(
+        self, coef: np.ndarray, gradient: np.ndarray, direction: np.ndarray
+    ) -> np.ndarray:
         """Coefficients stop at zero rather than cross it, and leave it only downhill."""
         objective = self.problem.objective
         side = np.where(coef == 0, -gradient[:-1], coef)
@@ -138,5 +142,7 @@ class LBFGS:
             _, turn, bend = self.pairs[-1]
             vector *= bend / (native.inner_product(turn, self.precondition(turn, free)) or bend)
         for step, turn, bend in self.pairs:
-            native.add_scaled(vector, step, shares.pop() - native.inner_product(turn, vector) / bend)
+            native.add_scaled(
+                vector, step, shares.pop() - native.inner_product(turn, vector) / bend
+            )
         return vector if free is None else vector * free

@@ -48,7 +48,7 @@ class Monitor:
         self.best: np.ndarray | None = None
         self.best_loss, self.stalls, self.began = np.inf, 0, perf_counter()
 
-    def follow(self, epochs: Iterator[Epoch], callback: Callable[[Epoch], Any] | None) -> Epoch:
+    def follow(self, epochs: Iterator[Epoch], callback: Callable[[Epoch], object]) -> Epoch:
         with ExitStack() as stack:
             bar = stack.enter_context(self.progress_bar()) if self.verbose else None
             for epoch in islice(epochs, min(self.settings.most_epochs, 2**62)):
@@ -59,7 +59,7 @@ class Monitor:
                 if bar is not None:
                     bar.set_postfix(objective=f"{epoch.objective:.6g}", refresh=False)
                     bar.update()
-                self.interrupted |= bool(callback and callback(epoch))
+                self.interrupted |= bool(callback(epoch))
                 if self.interrupted or epoch.converged:
                     break
         return epoch
@@ -68,7 +68,9 @@ class Monitor:
         try:
             from tqdm.auto import tqdm
         except ImportError as error:
-            raise ImportError("verbose needs tqdm for its progress bar: pip install tqdm") from error
+            raise ImportError(
+                "verbose needs tqdm for its progress bar: pip install tqdm"
+            ) from error
         counted = self.settings.tol is None
         return tqdm(total=self.settings.most_epochs if counted else None, unit=" epochs")
 

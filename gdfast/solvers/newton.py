@@ -36,7 +36,8 @@ class Newton:
         data = self.problem.data
         rows = max(8 * size, 10 * max(self.pass_work, 3e5) / size**2) * self.oversampling
         rows *= 4 if self.problem.objective.loss.quadratic and size < 64 else 1
-        return 1 if 2 * rows > data.count else rows / data.count
+        whole = self.problem.reused and self.problem.objective.loss.quadratic
+        return 1 if whole or 2 * rows > data.count else rows / data.count
 
     def passes(self, chosen: np.ndarray | None = None) -> float:
         """What a step's curvature costs, counted in passes; infinite if it is too large."""
@@ -65,14 +66,21 @@ class Newton:
             if self.passes(self.chosen) == np.inf:
                 return
         if self.stale:
-            if self.problem.objective.loss.family != PIECEWISE:  # a badly fitted row has almost no curvature
-                job.halo = 0.2 if point is None or self.last_gain > 3e-3 * point.objective else 0.02, 1
+            if (
+                self.problem.objective.loss.family != PIECEWISE
+            ):  # a badly fitted row has almost no curvature
+                job.halo = (
+                    0.2 if point is None or self.last_gain > 3e-3 * point.objective else 0.02,
+                    1,
+                )
             job.share, job.chosen = self.share(self.size(self.chosen)), self.chosen
 
     def learn(self, before: Point, after: Point, length: float, promised: float) -> None:
         """Take note of a step. A matrix that predicted it well is corrected and kept."""
         if not self.problem.objective.loss.bends:  # a halo does this for piecewise losses
-            self.damping = min(1, max(30 * self.damping, 1e-9)) if length < 0.1 else self.damping / 100
+            self.damping = (
+                min(1, max(30 * self.damping, 1e-9)) if length < 0.1 else self.damping / 100
+            )
             self.damping *= self.damping > 1e-13
         if length < 0.3 and not before.exact:
             self.oversampling *= 2
@@ -90,7 +98,13 @@ class Newton:
         settled = loss.quadratic or abs(gained - promised) < 0.1 * promised
         # Where curvature falls along the way, as in a logistic tail, Newton steps are too short.
         expected = promised * length * (2 - length)
-        self.stride = 1.5 if gained > 1.2 * expected > 0 and promised > 1e-4 * after.objective and not (loss.bends or self.problem.objective.has_corners) else 1.0
+        self.stride = (
+            1.5
+            if gained > 1.2 * expected > 0
+            and promised > 1e-4 * after.objective
+            and not (loss.bends or self.problem.objective.has_corners)
+            else 1.0
+        )
         self.stale = length != 1 or not settled or loss.bounded or self.cost < 0.3
 
     def step(self, point: Point) -> Step | None:
@@ -127,4 +141,10 @@ class Newton:
         if objective.has_corners:  # zeros that the step would reach belong in the result
             sure &= not ((point.model + direction == 0) & (point.model != 0))[:-1].any()
         self.last_gain = gain
-        return Step(direction, gain, remaining, sure and not self.damping, exact=exact and point.exact and not self.damping)
+        return Step(
+            direction,
+            gain,
+            remaining,
+            sure and not self.damping,
+            exact=exact and point.exact and not self.damping,
+        )

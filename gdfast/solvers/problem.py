@@ -44,7 +44,9 @@ class Point:
             return self
         step = model - self.model
         gradient = self.gradient + native.matrix_times(self.hessian, step)
-        change = (native.inner_product(step, self.gradient) + native.inner_product(step, gradient)) / 2
+        change = (
+            native.inner_product(step, self.gradient) + native.inner_product(step, gradient)
+        ) / 2
         loss, smooth = self.loss + change, self.smooth_loss + change
         return Point(model, loss, smooth, 0, gradient, self.job, 0, None, self.hessian, self.exact)
 
@@ -86,7 +88,9 @@ class Problem:
     constant: np.ndarray  # the best intercepts on their own, as a model with no columns
     baseline: float | None = None  # their loss, once a pass has measured it
     known: Point | None = None  # for a quadratic loss, a point that tells all others
+    reused: bool = False  # whether it will be solved for many penalties
     precision: float = 1e-12  # to which `known` must tell them
+    origin: np.ndarray | None = None  # the constant as a whole model, once one is made
     past: Point | None = None  # stands for rows that are gone, and adds to the loss
     past_weight: float = 0
     hessian_seen: np.ndarray | None = None  # the latest whole one, for a stream to go on from
@@ -104,7 +108,7 @@ class Problem:
 
     def start(self) -> np.ndarray:
         model = np.zeros((self.data.columns + 1, self.outputs))
-        model[-1] = self.constant
+        model[-1], self.origin = self.constant, model
         return model
 
     def scale(self, value: float) -> float:
@@ -126,17 +130,22 @@ class Problem:
 
     def measure_baseline(self) -> Steps[None]:
         """On its own; otherwise the first evaluation does it in the same pass."""
-        totals, _ = yield self.data, Baseline(self.objective.loss, padded(self.constant), self.output)
+        totals, _ = yield (
+            self.data,
+            Baseline(self.objective.loss, padded(self.constant), self.output),
+        )
         self.baseline = float(totals[0]) / self.weight
 
     def evaluate(self, model: np.ndarray, job: Evaluate) -> Steps[Point]:
-        if self.baseline is None:
+        if self.baseline is None and model is not self.origin:
             job.baseline = padded(self.constant)
         totals, sums, *gram = yield self.data, job
         weight, size, outputs = self.weight, len(model), self.outputs
-        loss, smooth, slack, poison, sampled, baseline = [total / weight for total in totals.tolist()]
+        loss, smooth, slack, poison, sampled, baseline = [
+            total / weight for total in totals.tolist()
+        ]
         if self.baseline is None:
-            self.baseline = baseline
+            self.baseline = loss if model is self.origin else baseline
         if poison != 0 or not isfinite(smooth) or not native.all_finite(sums.ravel()):
             return Point(model, np.inf, np.inf, 0, model, job)
         sums = sums[:, :outputs] / weight

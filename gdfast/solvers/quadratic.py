@@ -54,7 +54,9 @@ def newton_step(
         hessian = hessian.copy()
         hessian[size:, size:] += hessian[size:, size:].trace() / outputs**2
     if objective.has_corners:
-        return _cornered_step(_with_ridge(hessian, l2, size), pull.ravel(), model, objective, enough)
+        return _cornered_step(
+            _with_ridge(hessian, l2, size), pull.ravel(), model, objective, enough
+        )
     step = native.solve_definite(hessian, pull, 100 * FLAT, l2, size)
     definite = step is not None
     if step is None:
@@ -83,7 +85,9 @@ def _cornered_step(
     return Minimum(step.reshape(model.shape), max(gain, 0), reached, False)
 
 
-def with_corners(matrix: np.ndarray, slope: np.ndarray, x: np.ndarray, objective: Objective, enough: float) -> bool:
+def with_corners(
+    matrix: np.ndarray, slope: np.ndarray, x: np.ndarray, objective: Objective, enough: float
+) -> bool:
     """Coordinate sweeps find which entries of x are zero, and Newton steps settle the others.
 
     Works in place, and returns False if it ran out of steps before the minimum.
@@ -91,7 +95,9 @@ def with_corners(matrix: np.ndarray, slope: np.ndarray, x: np.ndarray, objective
     l1, sweeps = objective.l1, 10 + 400_000 // (matrix.size + 2000)
     settled = True
     for _ in range(10 + 2_000_000 // (matrix.size + 10_000)):
-        if settled and native.coordinate_sweeps(matrix, slope, x, l1, objective.lowest, enough, sweeps):
+        if settled and native.coordinate_sweeps(
+            matrix, slope, x, l1, objective.lowest, enough, sweeps
+        ):
             return True
         free, change = np.flatnonzero(x), np.zeros(len(x))
         if len(free):

@@ -1,7 +1,5 @@
 """Rounding off a loss's corners, less and less as the fit closes in."""
 
-import numpy as np
-
 from ..passes.jobs import Baseline, Evaluate
 from ..passes.memory import Memory
 from .problem import Point, Problem
@@ -67,7 +65,9 @@ class Smoothing:
         self.gap = point.slack + min(remaining, 3 * self.gap if was_faint else point.objective)
         if self.active and point.slack > 0.7 * target and remaining < point.slack:
             self.narrowing = min(0.5, max(NARROW, (target / 3 / point.slack) ** 0.5))
-        self.close = self.narrowing == 1 and remaining + point.slack < target * (1 if self.active else 100)
+        self.close = self.narrowing == 1 and remaining + point.slack < target * (
+            1 if self.active else 100
+        )
         self.set_halo()
 
     def set_halo(self) -> None:

@@ -10,11 +10,11 @@ from ..kernels import native
 from ..objective import compiled
 from ..passes.jobs import Baseline, padded
 from ..passes.memory import Memory
+from .auto import fits_a_summary
 from .constant import best_intercepts
 from .drift import Drift
 from .problem import column_shift, shifted
 from .settings import Settings
-from .auto import fits_a_summary
 from .summary import Summary
 
 BLOCK = 1024  # rows between two looks for drift, and in one Newton step
@@ -63,7 +63,9 @@ class Stream:
             "largest": 0,
             "totals": {"weight": float(past["weight"]), "spread": 0.0, "peak": 0.0, "caution": 1.0},
             "drift": asdict(Drift.fresh(max(outputs, 2))),
-            "summary": Summary.first_state(model, past, settings.objective) if narrow and known else None,
+            "summary": Summary.first_state(model, past, settings.objective)
+            if narrow and known
+            else None,
             "age": 0,
         }
         stream = cls(settings, state | {"t": t, "seed": seed, "shift": past["shift"]})
@@ -75,7 +77,9 @@ class Stream:
         return stream
 
     def state(self) -> dict[str, Any]:
-        totals = {name: self.kernel.stream[name] for name in ("weight", "spread", "peak", "caution")}
+        totals = {
+            name: self.kernel.stream[name] for name in ("weight", "spread", "peak", "caution")
+        }
         state = {"pull": self.pull.copy(), "stiffness": self.stiffness.copy(), "totals": totals}
         state |= {"t": self.t, "seed": self.seed, "shift": self.shift, "drift": asdict(self.drift)}
         state["largest"] = self.largest.copy()
@@ -143,7 +147,9 @@ class Stream:
         vars(self).update(vars(trial))
 
     def shuffled(self, data: Memory) -> native.Order:
-        return native.shuffled(data.count, self.columns, (self.seed + int(self.t)) % 2**64, data.order)
+        return native.shuffled(
+            data.count, self.columns, (self.seed + int(self.t)) % 2**64, data.order
+        )
 
     def learn_block(self, data: Memory) -> None:
         summary = self.summary
@@ -151,7 +157,13 @@ class Stream:
             self.by_rows(data, data.order, None)
             summary.hold(data)
         else:
-            before = self.kernel.stream, self.shift, self.drift, self.age, summary and vars(summary).copy()
+            before = (
+                self.kernel.stream,
+                self.shift,
+                self.drift,
+                self.age,
+                summary and vars(summary).copy(),
+            )
             intercepts = self.pull[-1].copy()  # all else is written once nothing can fail
             try:
                 self.by_newton(summary, data) if summary else self.widely(data)
@@ -168,7 +180,12 @@ class Stream:
             raise NotFinite
 
     def widely(self, data: Memory) -> None:
-        if self.t == 1 and data.count >= 32 and not self.pull.any() and np.ptp(data.own(data.examples.y)):
+        if (
+            self.t == 1
+            and data.count >= 32
+            and not self.pull.any()
+            and np.ptp(data.own(data.examples.y))
+        ):
             self.start_over(data, np.inf)
         self.recentre(data, int(self.t))
         self.set_totals(caution=CAUTION * max(1, data.entries / data.count))

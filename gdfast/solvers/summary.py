@@ -42,7 +42,9 @@ class Summary:
         return buffer
 
     @staticmethod
-    def first_state(model: np.ndarray, past: dict[str, Any], objective: Objective) -> dict[str, Any]:
+    def first_state(
+        model: np.ndarray, past: dict[str, Any], objective: Objective
+    ) -> dict[str, Any]:
         """After a fit, the loss's gradient balances the penalty's."""
         outputs, joint = model.shape[1], objective.loss.family == SOFTMAX
         count, size = (1, model.size) if joint else (outputs, len(model))
@@ -55,7 +57,9 @@ class Summary:
 
     def state(self) -> dict[str, Any]:
         names = "model", "anchor", "gradient", "hessians", "weights", "rows", "judged"
-        return {name: getattr(self, name) for name in names} | {"buffer": self.buffer[: self.held].copy()}
+        return {name: getattr(self, name) for name in names} | {
+            "buffer": self.buffer[: self.held].copy()
+        }
 
     def mixed(self, mixing: np.ndarray, codes: np.ndarray) -> dict[str, Any]:
         """The state for other outputs, as in `Stream.with_outputs`."""
@@ -76,7 +80,12 @@ class Summary:
     def split(self, lines: np.ndarray) -> tuple[np.ndarray, ...]:
         targets = self.columns + 1
         offsets = targets + self.outputs
-        return lines[:, : targets - 1], lines[:, targets - 1], lines[:, targets:offsets], lines[:, offsets:]
+        return (
+            lines[:, : targets - 1],
+            lines[:, targets - 1],
+            lines[:, targets:offsets],
+            lines[:, offsets:],
+        )
 
     def can_wait(self, count: int) -> bool:
         """Whether so many more rows are too few, beside the past, to be worth a Newton step."""
@@ -107,7 +116,9 @@ class Summary:
         rows, weights, y, offset = self.split(lines)
         first_class = data.examples.first_class
         y = y if first_class < 0 else y[:, :1]
-        examples = native.Examples(native.dense_rows(rows), y, weights, offset, self.outputs, first_class)
+        examples = native.Examples(
+            native.dense_rows(rows), y, weights, offset, self.outputs, first_class
+        )
         return Memory(examples, weights)
 
     def forget(self, kept: float) -> None:
@@ -134,14 +145,19 @@ class Summary:
         solvers = []
         for k, (model, anchor, gradient) in enumerate(zip(*parts, strict=True)):
             problem = Problem(data, objective, k if count > 1 else None, shift, model[-1:], 0.0)
-            problem.past = Point(anchor, 0, 0, 0, gradient, problem.job(anchor), hessian=self.hessians[k])
+            problem.past = Point(
+                anchor, 0, 0, 0, gradient, problem.job(anchor), hessian=self.hessians[k]
+            )
             problem.past_weight = weights[k] or 1e-300
             solvers.append(self.settle(problem, model, loss / self.outputs))
         points = results(solvers, self.settings.n_jobs)
         self.model, weights = joined([point.model for point in points], None), weights + data.weight
         hessians: list[Any] = [point.hessian for point in points]
         if data.count >= self.capacity:
-            self.anchor, self.gradient = self.model, joined([point.gradient for point in points], None)
+            self.anchor, self.gradient = (
+                self.model,
+                joined([point.gradient for point in points], None),
+            )
             self.hessians, self.weights, self.rows = hessians, weights, self.rows + data.count
             self.held = self.judged = 0
         else:
@@ -167,7 +183,9 @@ class Summary:
             span, spread = shape.high - shape.low, 1.0
             if shape.bounded and not shape.margin and shape.high * shape.low:
                 spread = shape.dead + loss * span / (-2 * shape.high * shape.low)
-            width = spread * min(1, 1.5 * (model.size / (self.rows + problem.data.count)) ** (1 / 3))
+            width = spread * min(
+                1, 1.5 * (model.size / (self.rows + problem.data.count)) ** (1 / 3)
+            )
             job.softness, job.halo = width / (span or 1), (1e-3, width + 1e-300)
         return job
 
@@ -180,7 +198,14 @@ class Summary:
                 continue
             if point.hessian is None:
                 raise NotFinite
-            step, gain, *_ = newton_step(point.hessian, point.gradient, model, objective, point.loss, 1e-4 if self.rows else 1e-8)
+            step, gain, *_ = newton_step(
+                point.hessian,
+                point.gradient,
+                model,
+                objective,
+                point.loss,
+                1e-4 if self.rows else 1e-8,
+            )
             if objective.loss.quadratic and gain < 0.999 * point.objective:
                 return point.moved_to(model + step)
             own = min(abs(point.loss), loss * share * problem.outputs)

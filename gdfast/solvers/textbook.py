@@ -1,7 +1,7 @@
 """The textbook iterations: a fixed rule for each update, on the features as given."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from math import inf, isfinite
 from typing import Any
 
@@ -12,7 +12,7 @@ from ..kernels import native
 from ..objective import SOFTMAX, compiled
 from ..passes.jobs import GRADIENT, VALUE, Baseline, Evaluate, padded, pass_work
 from ..passes.memory import Data, Memory
-from ..passes.threads import GRAIN, SLICE, run_all, thread_count
+from ..passes.threads import BLOCK, GRAIN, SLICE, run_all, thread_count
 from .monitor import mean_loss
 from .settings import BATCH, STOCHASTIC, Epoch, Settings
 from .undo import Undo
@@ -92,6 +92,10 @@ class Textbook:
     def past(self) -> None:
         """Nothing that a stream under "auto" could use."""
 
+    @cached_property
+    def threads(self) -> int:
+        return thread_count(self.settings.n_jobs)
+
     @property
     def t(self) -> float:
         return self.kernel.clock["t"]
@@ -130,7 +134,7 @@ class Textbook:
     def gradient(self, data: Data, detail: int) -> tuple[float, np.ndarray]:
         model = padded(self.kernel.coefficients(latest=True))
         job = Evaluate(self.settings.objective.loss, model, detail)
-        totals, sums = data.sweep([job], self.settings.n_jobs)[0]
+        totals, sums = data.sweep([job], self.threads)[0]
         if totals[3] != 0:
             raise NotFinite
         return float(totals[0]), sums
@@ -154,7 +158,7 @@ class Textbook:
         width, losses = native.width_for(data.outputs), np.zeros(data.outputs)
         work = pass_work(1, data.entries / data.count, data.sparse, width)
         stochastic = self.settings.variant == STOCHASTIC
-        if not stochastic and min(batch, count) * work >= 4 * GRAIN:
+        if not stochastic and min(batch, count) * work >= 4 * BLOCK:
             return self.visit_large_batches(data, order, count) / count
         if data.sparse and not kernel.stays_local(count):
             work += data.columns * width / batch
@@ -177,14 +181,14 @@ class Textbook:
         if work < 2 * GRAIN or self.settings.objective.loss.family == SOFTMAX:
             return None
         outputs = self.kernel.outputs
-        size = 8 * -(-outputs // (8 * thread_count(self.settings.n_jobs)))
+        size = 8 * -(-outputs // (8 * self.threads))
         return [(first, min(size, outputs - first)) for first in range(0, outputs, size)]
 
     def visit_large_batches(self, data: Memory, order: native.Order | None, count: int) -> float:
-        rows = np.arange(count) if order is None else order.visits()
+        order = order or native.Order(np.arange(count), count)
         total, batch = 0.0, self.rule["batch"]
         for start in range(0, count, batch):
-            part = native.Order(np.sort(rows[start : start + batch]), data.examples.count)
+            part = order.part(start, min(start + batch, count))
             loss, gradient = self.gradient(Memory(data.examples, None, part), GRADIENT)
             self.apply(gradient, len(part))
             total += loss
@@ -206,9 +210,13 @@ class Textbook:
     def epochs(self, data: Data) -> Iterator[Epoch]:
         """Epochs until the objective stalls, which "adaptive" answers with a smaller step."""
         settings, best, previous, first, stalls = self.settings, inf, inf, None, 0
+        penalised = settings.objective.l1 or settings.objective.l2
         for loss in self.losses(data):
-            model = self.kernel.coefficients(latest=True)
-            value = loss + settings.penalty(model)
+            value = (
+                loss + settings.penalty(self.kernel.coefficients(latest=True))
+                if penalised
+                else loss
+            )
             if not isfinite(value):
                 raise NotFinite
             first = abs(value) if first is None else first
@@ -234,5 +242,7 @@ class Textbook:
         totals, _ = part.sweep([Baseline(loss, padded(0 * start[-1:]))], 1)[0]
         if last.objective * part.weight < 2 * totals[0]:
             return False
-        values = [mean_loss(data, loss, m, settings.n_jobs) + settings.penalty(m) for m in (start, end)]
+        values = [
+            mean_loss(data, loss, m, settings.n_jobs) + settings.penalty(m) for m in (start, end)
+        ]
         return values[1] > values[0] * (1.001 if settings.variant == BATCH else 2)

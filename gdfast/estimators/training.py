@@ -1,0 +1,119 @@
+"""One run of a solver on checked rows: its start, its watch, and the attributes that it leaves."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from ..errors import ConvergenceWarning, InvalidParameterError, NotFinite, warn
+from ..inputs.examples import read_piece
+from ..inputs.features import require_finite
+from ..inputs.numbers import finite_doubles
+from ..kernels import native
+from ..passes.memory import Data, Memory
+from ..solvers.auto import Auto
+from ..solvers.crossval import CrossValidation, with_alpha
+from ..solvers.diagnosis import divergence, shortfall
+from ..solvers.monitor import Monitor, split
+from ..solvers.settings import BATCH, Epoch, Settings
+from ..solvers.textbook import Textbook
+from .resolve import seed_of
+
+if TYPE_CHECKING:
+    from .fitting import Fitting
+
+Callback: TypeAlias = Callable[[Any], object] | None
+
+
+@dataclass(slots=True)
+class Extras:
+    """The arguments of `fit` beyond its rows."""
+
+    coef_init: Any = None
+    intercept_init: Any = None
+    X_val: Any = None
+    y_val: Any = None
+    callback: Callback = None
+
+
+def requested_start(old: "Fitting", data: Data, settings: Settings, extras: Extras) -> Any:
+    """The model that the caller asked to start from, or None."""
+    coef, intercept, shape = extras.coef_init, extras.intercept_init, (data.outputs, data.columns)
+    if old.warm_start and old.__sklearn_is_fitted__():
+        coef = old.coef_ if coef is None else coef
+        intercept = old.intercept_ if intercept is None else intercept
+    if coef is None and intercept is None:
+        return None
+    model = old._textbook_start(data.columns, data.outputs, settings)
+    if coef is not None:
+        coef = finite_doubles(coef.toarray() if hasattr(coef, "tocsr") else coef, "coef_init")
+        if coef.shape != shape and not (data.outputs == 1 and coef.size == data.columns):
+            raise ValueError(f"Provided coef_init does not match dataset: {coef.shape} for {shape}")
+        model[:-1] = np.maximum(coef.reshape(shape).T, settings.objective.lowest)
+    if intercept is not None:
+        intercept = finite_doubles(intercept, "intercept_init")
+        if intercept.shape != (data.outputs,):
+            raise ValueError(f"Provided intercept_init does not match dataset: {intercept.shape}")
+        model[-1] = intercept * (settings.objective.intercept or settings.schedule != "auto")
+    return model
+
+
+def _own_validation(model: "Fitting", settings: Settings, extras: Extras) -> Memory | None:
+    if extras.X_val is None and extras.y_val is None:
+        return None
+    if not model.early_stopping or extras.X_val is None:
+        raise InvalidParameterError("X_val and y_val go together, and need early_stopping=True")
+    loss = settings.objective.loss
+    piece = read_piece(model._target, loss, extras.X_val, extras.y_val, suffix="_val")
+    model._check_columns(piece.rows, piece.names, "X_val")
+    require_finite(piece.rows, piece.names, "X_val")
+    return Memory(model._encoding.examples(piece))
+
+
+def train(model: "Fitting", data: Data, settings: Settings, start: Any, extras: Extras) -> None:
+    """Give a blank model its fitted attributes."""
+    if not 0 < data.weight < np.inf:
+        raise ValueError("sample_weight must not be all zero, and its sum must be finite")
+    validation = _own_validation(model, settings, extras)
+    random = settings.variant != BATCH or model._needs_all_rows(extras)
+    seed = seed_of(model.random_state) if random else 0
+    if model.early_stopping and validation is None:
+        data, validation = split(data.sample, model.validation_fraction, seed)
+    if model._tunes_alpha:
+        model.cv_results_ = found = CrossValidation(data.sample, settings, seed).search()
+        settings = with_alpha(settings, float(found["alpha"][found["loss"].argmin()]))
+    monitor = Monitor(settings, validation, model.verbose)
+    model.alpha_, model.history_ = settings.alpha, monitor.history
+    solver: Auto | Textbook
+    if settings.schedule == "auto":
+        solver = Auto(data, settings, start, seed)
+    else:
+        if start is None:
+            start = model._textbook_start(data.columns, data.outputs, settings)
+        solver = Textbook.starting_at(settings, start, seed, 1)
+
+    def publish(epoch: Epoch, found: np.ndarray) -> "Fitting":
+        model.coef_, model.intercept_ = model._published(found, solver.shift)
+        model.n_iter_ = epochs = len(monitor.history["step"])
+        model.t_ = solver.t if isinstance(solver, Textbook) else 1.0 + epochs * data.count
+        model.converged_, model.solver_ = bool(epoch.converged), epoch.solver
+        return model
+
+    def watch(epoch: Epoch) -> object:
+        return extras.callback and extras.callback(copy(publish(epoch, epoch.model())))
+
+    last = monitor.follow(solver.epochs(data), watch)
+    end = last.model() if monitor.best is None else monitor.best
+    if not native.all_finite(publish(last, end).coef_.ravel("K")):
+        raise NotFinite
+    limit = "max_iter" if getattr(model, "epochs", None) is None else "epochs"
+    trouble = None if monitor.interrupted else shortfall(last, model.n_iter_, settings, limit)
+    if isinstance(solver, Textbook):
+        model._learner = solver
+        trouble = divergence(last) if solver.diverged(data, start, end, last) else trouble
+    else:
+        model._past = solver.past(end)
+    if trouble:
+        warn(ConvergenceWarning, trouble)
