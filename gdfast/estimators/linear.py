@@ -11,6 +11,7 @@ from ..errors import NotFittedError, familiar
 from ..inputs.examples import Encoding, read_offset
 from ..inputs.features import Names, read_features, require_finite, require_same_columns
 from ..inputs.numbers import as_floats, finite_doubles
+from ..inputs.sparse import product_by_columns
 from ..kernels import native
 from ..passes.jobs import pass_work
 from ..passes.threads import GRAIN, rounds, run_all
@@ -109,6 +110,8 @@ class Linear(Estimator):
             or "feature_names_in_" in own
             or not rows.count
         ):
+            if offset is None and (found := self._apply_by_columns(X, link)) is not None:
+                return found
             rows, names = read_features(X)
             self._check_columns(rows, names)
         coef, intercept, read = own.get("coef_"), own.get("intercept_"), rows
@@ -127,6 +130,24 @@ class Linear(Estimator):
             require_finite(rows, names)
             raise ValueError("The scores overflow: X is too large for coef_, or that is not finite")
         return found
+
+    def _apply_by_columns(self, X: Any, link: int) -> np.ndarray | None:
+        """For a CSC matrix that suits the model; None leaves anything else to the usual way."""
+        coef = vars(self).get("coef_")
+        if (
+            not type(X).__name__.startswith("csc_")
+            or type(coef) is not np.ndarray
+            or X.shape[1] != coef.shape[-1]
+            or "feature_names_in_" in vars(self)
+            or not X.shape[0]
+        ):
+            return None
+        scores, blank = (
+            product_by_columns(X, coef),
+            np.empty((X.shape[0], 0), "f" if X.dtype == "f" else "d"),
+        )
+        intercept = finite_doubles(self.intercept_, "intercept_")
+        return native.predict(native.dense_rows(blank), coef[..., :0], intercept, link, scores)
 
     def _operands(self, rows: native.Rows) -> tuple[native.Rows, np.ndarray, np.ndarray]:
         """Rows and coefficients to multiply. A few sparse rows get just the columns they use."""

@@ -69,6 +69,8 @@ class Stored(Streaming):
     def _check_stored(self) -> None:
         """Refuse a model whose parts do not belong together."""
         if not self.__sklearn_is_fitted__():
+            if "_encoding" in vars(self):
+                raise ValueError("it has no coefficients")
             return
         own, learner = vars(self), self._learner
         models = [] if learner is None else [learner.coefficients().shape]

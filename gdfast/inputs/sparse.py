@@ -1,5 +1,7 @@
 """SciPy's sparse matrices as CSR rows. Its conversions trust the indices, so checks come first."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,16 +15,28 @@ _MISFIT = "its parts do not fit its shape"
 def read_sparse(X: Any, name: str) -> native.Rows:
     """The rows of a two-dimensional matrix, with no column twice in a row."""
     if X.format != "csr":
-        try:
+        with _blaming(X, name):
             X = _checked(X, name).tocsr()
-        except (ValueError, TypeError, IndexError, OverflowError) as error:
-            raise ValueError(f"{name} is not a valid {X.format.upper()} matrix: {error}") from None
     rows = _compressed(X, as_floats(X.data, name), X.shape, name)
     if not rows.ordered and native.repeats_a_column(rows):
         X = as_scipy(rows).copy()
         X.sum_duplicates()
         rows = _compressed(X, X.data, X.shape, name)
     return rows
+
+
+def product_by_columns(X: Any, coef: np.ndarray) -> np.ndarray:
+    """X @ coef.T for a CSC matrix, which costs a fraction of turning it into rows."""
+    with _blaming(X, "X"):
+        return _checked(X, "X") @ np.atleast_2d(coef).T.astype(float)
+
+
+@contextmanager
+def _blaming(X: Any, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise ValueError(f"{name} is not a valid {X.format.upper()} matrix: {error}") from None
 
 
 def as_scipy(rows: native.Rows) -> Any:

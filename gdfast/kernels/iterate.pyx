@@ -62,7 +62,7 @@ cdef class Iterate:
 
     cdef double* adopt(self, dict arrays, str name) except NULL:
         array = self.arrays[name] = aligned_zeros(self.columns + 1, self.width)
-        if name in arrays:
+        if name in arrays and arrays[name].any():  # pages of zeros cost nothing until written
             array[:, :arrays[name].shape[1]] = arrays[name]
         return <double*>cnp.PyArray_DATA(array)
 
@@ -103,12 +103,28 @@ cdef class Iterate:
         return (self.clock.scale * (1 - updates * step * self.rule.l2) > smallest_scale(&self.rule)
                 and self.rule.optimizer == PLAIN and (self.sums == NULL or self.ledger == NULL))
 
+    def penalty(self):
+        """At the latest model, without making a copy of it."""
+        cdef Py_ssize_t at, size = self.columns * self.width
+        cdef double w, total = self.rule.intercept_pull * self.model[size]
+        for at in range(size if self.ledger != NULL else 0):
+            w = self.settled(at) if self.model[at] else 0
+            total += self.rule.l1 * fabs(w) + self.rule.l2 / 2 * w * w
+        if self.ledger == NULL and self.rule.l2:
+            w = self.clock.scale * sqrt(inner(self.model, self.model, size))
+            total += self.rule.l2 / 2 * w * w
+        return total
+
     def coefficients(self, const Py_ssize_t[::1] columns=None, bint latest=False):
         """The model, or its given columns, then the intercept; averaged unless `latest`."""
         cdef Py_ssize_t i, k, j, at, count = self.columns if columns is None else columns.shape[0]
         cdef double[:, ::1] out = np.empty((count + 1, self.outputs))
         cdef double averaged = 0 if latest or self.sums == NULL else self.clock.averaged
-        for i in range(count):
+        cdef bint plain = columns is None and not averaged and self.ledger == NULL
+        for i in range(count if plain else 0):
+            for k in range(self.outputs):
+                out[i, k] = self.model[i * self.width + k] * self.clock.scale
+        for i in range(0 if plain else count):
             j = i if columns is None else columns[i]
             if not 0 <= j < self.columns:
                 raise IndexError("a column is out of range")

@@ -204,7 +204,7 @@ cdef class Reader(Task):
 
     @cython.final
     cdef inline void prefetch_entries(self, Py_ssize_t i) noexcept nogil:
-        if not self.sparse:
+        if not self.sparse or self.listed == NULL and self.row_bytes < 512:
             return
         prefetch(self.rows.start_data + self.coming[min(i + 4, self.count - 1)]
                  * self.rows.index_item)

@@ -68,14 +68,15 @@ cpdef Rows dense_rows(X):
 
 cdef bint is_sound(Rows rows, const index* indices, const index* starts) noexcept nogil:
     """Whether all positions are in range; notes the longest row, and if columns always rise."""
-    cdef Py_ssize_t i, falls = 0, first = starts[0], last = starts[rows.count]
-    cdef index lowest = 0, highest = 0
+    cdef Py_ssize_t i, faults = 0, falls = 0, first = starts[0], last = starts[rows.count]
+    cdef index lowest = 0, highest = 0, longest = 0
     if not 0 <= first <= last <= rows.entries:
         return False
     for i in range(rows.count):
-        if not starts[i] <= starts[i + 1] <= last:
-            return False
-        rows.longest = max(rows.longest, starts[i + 1] - starts[i])
+        faults += (starts[i] > starts[i + 1]) | (starts[i + 1] > last)
+        longest = max(longest, starts[i + 1] - starts[i])
+    if faults:
+        return False
     if first < last:
         lowest = highest = indices[first]
     for i in range(first + 1, last):
@@ -84,7 +85,7 @@ cdef bint is_sound(Rows rows, const index* indices, const index* starts) noexcep
     for i in range(1, rows.count):  # a fall from one row to the next is in order
         if first < starts[i] < starts[i + 1]:
             falls -= indices[starts[i]] <= indices[starts[i] - 1]
-    rows.entries, rows.ordered = last - first, falls == 0
+    rows.entries, rows.longest, rows.ordered = last - first, longest, falls == 0
     return lowest >= 0 and highest < rows.columns
 
 

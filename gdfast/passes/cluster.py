@@ -3,6 +3,7 @@
 import pickle
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from functools import partial, reduce
 from itertools import pairwise, starmap
 from typing import Any
@@ -98,7 +99,7 @@ class Block:
             return Survey.of(self.piece, self.loss) if self.piece else None
 
     def sums(self, encoding: Encoding, jobs: Sequence[Job]) -> list[Sums] | None:
-        return encoded(self.piece, encoding).sweep(jobs, 1) if self.piece else None
+        return encoded(self.piece, encoding).sweep(deepcopy(jobs), 1) if self.piece else None
 
     def require_finite(self) -> None:
         if self.piece:
@@ -108,7 +109,7 @@ class Block:
 
 def _add(totals: list[Sums], more: list[Sums]) -> list[Sums]:
     """Into copies: Dask may keep a task's inputs, to run it again after losing a worker."""
-    return [add_up([part.copy() for part in a], b) for a, b in zip(totals, more, strict=True)]
+    return list(map(add_up, deepcopy(totals), deepcopy(more)))
 
 
 def _combine(join: Callable[[Any, Any], Any], *parts: Any) -> Any:
@@ -138,7 +139,8 @@ class Cluster(Far):
         return list(map(dask.delayed(partial(method, **arguments)), self.blocks))
 
     def sweep(self, jobs: Sequence[Job], n_jobs: int | None) -> list[Sums]:
-        return _reduced(_add, self.each(Block.sums, encoding=self.encoding, jobs=jobs))
+        """Arrays arrive unaligned from Dask, so jobs and sums are copied before kernels see them."""
+        return deepcopy(_reduced(_add, self.each(Block.sums, encoding=self.encoding, jobs=jobs)))
 
     def require_finite(self) -> None:
         dask.compute(*self.each(Block.require_finite))
@@ -160,7 +162,7 @@ def map_rows(model: Any, method: str, X: Any, offset: Any) -> da.Array:
         probe = probe.astype(X.dtypes[X.dtypes == np.float32].to_dict())
     empty = getattr(model, method)(probe)[:0]
     counts = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(blocks)
-    shared = dask.delayed(pickle.dumps(model))  # Dask's own pickling leaves arrays unaligned
+    shared = dask.delayed(pickle.dumps(model))  # as it is now, whatever is fitted later
     parts = zip(blocks, beside(X, offset, "offset"), strict=True)
     results = [dask.delayed(_predicted)(*part, shared, method, empty) for part in parts]
     shapes = [(count, *empty.shape[1:]) for count in counts]

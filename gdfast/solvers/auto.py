@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..objective import SOFTMAX, Objective
-from ..passes.jobs import DIAGONAL, Evaluate, padded
+from ..passes.jobs import DIAGONAL
 from ..passes.memory import Data, Memory
 from .constant import best_intercepts
 from .descent import Descent
@@ -42,7 +42,7 @@ def parts_of(model: np.ndarray, count: int) -> list[np.ndarray]:
 
 
 def joined(parts: list[np.ndarray], shift: np.ndarray | None) -> np.ndarray:
-    return shifted(parts[0] if len(parts) == 1 else np.hstack(parts), shift, -1)
+    return shifted(np.concatenate(parts, axis=1), shift, -1)
 
 
 def batch_sizes(problem: Problem, first: int | None) -> list[int]:
@@ -127,19 +127,21 @@ class Auto:
             return past | {"hessians": hessians, "diagonal": None}
         sample = data.sample
         part = sample.batch(256 + sample.count // 32)
-        job = Evaluate(
-            objective.loss, padded(shifted(model, self.shift)), DIAGONAL, None, self.shift
-        )
+        first_problem = self.problems[0]  # one output stands for all
+        outputs = first_problem.outputs
+        job = first_problem.job(shifted(model[:, :outputs].copy(), self.shift), DIAGONAL)
         if objective.loss.bounded:
-            residual = typical_residual(self.problems[0])
+            residual = typical_residual(first_problem)
             job.softness, job.halo = (
                 residual / (objective.loss.high - objective.loss.low or 1),
                 (1, residual),
             )
-        sums = part.sweep([job], self.settings.n_jobs)[0][1] / (part.weight or 1)
-        first, second = sums.reshape(3, len(model), -1)[1:].sum(axis=2) / data.outputs
+        sums = part.sweep([job], self.settings.n_jobs)[0][1]
+        first, second = sums.reshape(3, len(model), -1)[1:].sum(axis=2) / (
+            outputs * part.weight or 1
+        )
         if not data.sparse and objective.intercept and first[-1] > 0:  # streams centre dense rows
             means = first[:-1] / first[-1]
             second[:-1] = np.maximum(second[:-1] - means * first[:-1], 0)
             past["shift"] = means if self.shift is None else self.shift + means
-        return past | {"diagonal": np.nan_to_num(second, posinf=1e100)}
+        return past | {"diagonal": np.fmin(second, 1e100)}

@@ -55,7 +55,7 @@ class Descent:
                     smoothing.after_step(length * min(2, gained / (length * gain or 1)))
                     return trial, length
                 length *= (
-                    length * gain / (2 * length * gain - gained)
+                    length * gain / (2 * length * gain - gained or inf)
                 )  # the lowest point of a parabola through both
                 if not 0.02 < length < 1 or (smoothing.bends and self.method is self.newton):
                     break

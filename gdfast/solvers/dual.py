@@ -94,7 +94,7 @@ class Dual:
         exact, value = self.ridge == problem.objective.l2, inf
         while True:
             loss, gap, moves, moved, _ = yield from self.epoch(rows)
-            model, done = self.model[:, None].copy(), False
+            model, done = self.model[:, None], False
             self.imbalance = problem.objective.intercept * self.mean(self.state[:, SLOPE])
             bound = self.lower_bound(model) if exact else -inf
             if problem.baseline is None:

@@ -10,13 +10,17 @@ from ..kernels import native
 from ..objective import SOFTMAX, Objective, compiled
 from ..passes.jobs import GRADIENT, VALUE, Evaluate, padded
 from ..passes.memory import Memory
-from .auto import joined, parts_of
+from .auto import parts_of
 from .constant import best_intercepts
 from .driver import Steps, results
 from .line_search import best_step
 from .problem import Point, Problem
 from .quadratic import newton_step
 from .settings import Settings
+
+
+def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 class Summary:
@@ -151,12 +155,15 @@ class Summary:
             problem.past_weight = weights[k] or 1e-300
             solvers.append(self.settle(problem, model, loss / self.outputs))
         points = results(solvers, self.settings.n_jobs)
-        self.model, weights = joined([point.model for point in points], None), weights + data.weight
+        self.model, weights = (
+            _side_by_side([point.model for point in points]),
+            weights + data.weight,
+        )
         hessians: list[Any] = [point.hessian for point in points]
         if data.count >= self.capacity:
             self.anchor, self.gradient = (
                 self.model,
-                joined([point.gradient for point in points], None),
+                _side_by_side([point.gradient for point in points]),
             )
             self.hessians, self.weights, self.rows = hessians, weights, self.rows + data.count
             self.held = self.judged = 0

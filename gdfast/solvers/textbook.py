@@ -210,19 +210,16 @@ class Textbook:
     def epochs(self, data: Data) -> Iterator[Epoch]:
         """Epochs until the objective stalls, which "adaptive" answers with a smaller step."""
         settings, best, previous, first, stalls = self.settings, inf, inf, None, 0
-        penalised = settings.objective.l1 or settings.objective.l2
+        # The perceptron's objective can shrink for ever with the coefficients, to no gain.
+        floor = 1e-6 if settings.objective.loss.threshold else 1
         for loss in self.losses(data):
-            value = (
-                loss + settings.penalty(self.kernel.coefficients(latest=True))
-                if penalised
-                else loss
-            )
+            value = loss + self.kernel.penalty()
             if not isfinite(value):
                 raise NotFinite
             first = abs(value) if first is None else first
             adaptive, step = settings.schedule == "adaptive", self.kernel.step()
             if settings.tol is not None:
-                least_gain = settings.tol * max(abs(value), 1e-6 * first)
+                least_gain = settings.tol * max(abs(value), floor * first)
                 exploding = value > 2 * previous > 0 and settings.objective.loss.can_diverge
                 stalled = value >= best - least_gain and (adaptive or not exploding)
                 stalls = stalls + 1 if stalled else 0
