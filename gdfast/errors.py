@@ -30,7 +30,7 @@ class NotFinite(ArithmeticError):
 
 
 @cache
-def _joined(ours: type[Exception], theirs: type[Exception]) -> type:
+def _joined(ours: Any, theirs: Any) -> type:
     def reduce(self: Exception) -> tuple[Any, ...]:
         return familiar, (ours, *self.args)
 
@@ -40,7 +40,8 @@ def _joined(ours: type[Exception], theirs: type[Exception]) -> type:
 def familiar(kind: type[_Problem], message: str) -> _Problem:
     """An error or warning that code written for scikit-learn catches; such code has imported it."""
     theirs = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
-    return (_joined(kind, theirs) if theirs else kind)(message)
+    ours: Any = kind
+    return (_joined(ours, theirs) if theirs else kind)(message)
 
 
 def warn(kind: type[Warning], message: str) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 
 from .kernels import native
 
-SHARED_LOSSES = ("squared_error", "mse", "huber", "epsilon_insensitive")
-SHARED_LOSSES += ("squared_epsilon_insensitive",)
-REGRESSION_LOSSES = (*SHARED_LOSSES, "quantile", "poisson", "gamma", "tweedie")
-CLASSIFICATION_LOSSES = ("hinge", "squared_hinge", "log_loss", "modified_huber", "perceptron")
-CLASSIFICATION_LOSSES += ("softmax", *SHARED_LOSSES)
+INSENSITIVE_LOSSES = ("epsilon_insensitive", "squared_epsilon_insensitive")
+SHARED_LOSSES = ("squared_error", "mse", "huber", *INSENSITIVE_LOSSES)
+LOG_LINKED = ("poisson", "gamma", "tweedie")
+MARGIN_LOSSES = ("hinge", "squared_hinge", "log_loss", "modified_huber", "perceptron")
+REGRESSION_LOSSES = (*SHARED_LOSSES, "quantile", *LOG_LINKED)
+CLASSIFICATION_LOSSES = (*MARGIN_LOSSES, "softmax", *SHARED_LOSSES)
 PIECEWISE, LOGISTIC, TWEEDIE, SOFTMAX = map(int, native.Family)
 
 

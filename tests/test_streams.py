@@ -297,3 +297,33 @@ def test_one_row_of_a_wide_model_needs_little_memory(family, params):
     finally:
         tracemalloc.stop()
     assert peak < 2**17  # half a byte for each column
+
+
+@widths
+@pytest.mark.parametrize("size", [20, 1000])
+def test_class_weights_do_not_scale_the_penalty(size, columns):
+    X, y = plain("log_loss", 2000, columns)
+    model = learner("log_loss", alpha=0.3, class_weight={0: 1, 1: 10})
+    best = learner("log_loss", alpha=0.3, class_weight={0: 1, 1: 10}).fit(X, y)
+    for _ in range(10):
+        feed(model, X, y, size, classes=[0, 1])
+    assert_allclose(np.linalg.norm(model.coef_), np.linalg.norm(best.coef_), rtol=0.15)
+
+
+def test_passes_over_rows_sorted_by_class_approach_the_optimum():
+    X, y = plain("log_loss", 4000)
+    X, y, model = X[y.argsort()], np.sort(y), learner("log_loss")
+    for _ in range(20):
+        feed(model, X, y, 500, classes=[0, 1])
+    assert Problem.of(model, X, y).gap(model) < 0.01
+
+
+def test_a_rejected_sparse_chunk_leaves_a_lazy_l1_model_alone():
+    rng = np.random.default_rng(0)
+    X, y = documents(rng, 4000, 2**20), np.arange(4000) % 2
+    model = classifier("MBGD", batch_size=2500, learning_rate=0.01, penalty="l1", alpha=1e-3)
+    before, bad = pickle.dumps(model.partial_fit(X, y)), X.copy()
+    bad.data[-1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.partial_fit(bad, y)
+    assert_array_equal(model.coef_, pickle.loads(before).coef_)

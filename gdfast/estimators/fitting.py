@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 Seed: TypeAlias = "int | RandomState | Generator | None"
 Penalty: TypeAlias = Literal["l2", "l1", "elasticnet"] | None
 LARGE_MAP = 2**26  # bytes of a memory map from which it is read in chunks
-FITTED = ("coef_", "intercept_", "classes_", "feature_names_in_", "cv_results_")
-FITTED += ("_learner", "_past", "_streaming_under")
+OPTIONAL = ("classes_", "feature_names_in_", "cv_results_", "_learner", "_past", "_streaming_under")
+FITTED = ("coef_", "intercept_", *OPTIONAL)  # what a new fit might not overwrite
 
 
 class Fitting(Linear):

@@ -44,12 +44,12 @@ class Linear(Estimator):
     @cached_property
     def intercept_(self) -> np.ndarray:
         """One intercept for each output."""
-        return self._published(self._latest_model())[1]
+        return self._latest_model(np.zeros(0, np.intp))[-1]
 
-    def _latest_model(self) -> np.ndarray:
+    def _latest_model(self, columns: np.ndarray | None = None) -> np.ndarray:
         if self._learner is None:
             raise self._not_fitted()
-        return self._learner.coefficients()
+        return self._learner.coefficients(columns)
 
     def _not_fitted(self) -> Exception:
         name = type(self).__name__
@@ -152,11 +152,15 @@ class Linear(Estimator):
     def _operands(self, rows: native.Rows) -> tuple[native.Rows, np.ndarray, np.ndarray]:
         """Rows and coefficients to multiply. A few sparse rows get just the columns they use."""
         coef = vars(self).get("coef_")
-        few = rows.sparse and 4 * rows.entries < rows.columns and rows.entries > 0
+        few = rows.sparse and 4 * rows.entries < rows.columns
         if few and (coef is None or hasattr(coef, "toarray")):
             assert rows.indices is not None and rows.starts is not None
-            used = rows.indices[: rows.entries].astype(np.intp)
-            places = np.arange(len(used), dtype=rows.starts.dtype)
+            used = (
+                rows.indices[: rows.entries].astype(np.intp)
+                if rows.entries
+                else np.zeros(1, np.intp)
+            )
+            places = np.arange(rows.entries, dtype=rows.starts.dtype)
             compact: Any = native.sparse_rows(rows.values, places, rows.starts, len(used))
             if coef is not None:
                 return compact, coef[:, used].toarray(), np.atleast_1d(self.intercept_)

@@ -6,12 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..inputs.examples import read_values, read_weights
-from ..objective import REGRESSION_LOSSES
+from ..objective import LOG_LINKED, REGRESSION_LOSSES
 from .arguments import Supervised
 from .fitting import Penalty
 from .linear import EXPONENTIALS, SCORES, is_dask
-
-LOG_LINKED = ("poisson", "gamma", "tweedie")
 
 
 @dataclass(init=False, eq=False, repr=False, kw_only=True, match_args=False)

@@ -23,7 +23,7 @@ def _aligned(value: Any) -> Any:
         return {name: _aligned(item) for name, item in value.items()}
     if type(value) is list and value and isinstance(value[0], np.ndarray):
         return [_aligned(item) for item in value]
-    return np.require(value, requirements="AW") if isinstance(value, np.ndarray) else value
+    return np.require(value, requirements=["A", "W"]) if isinstance(value, np.ndarray) else value
 
 
 class Stored(Streaming):

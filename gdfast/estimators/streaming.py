@@ -1,5 +1,6 @@
 """`partial_fit`, for every estimator."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +30,7 @@ class Streaming(Fitting):
     def _partial_fit(self, X: Any, y: Any, weights: Any, offset: Any, classes: Any = None) -> Self:
         own, learner = self.__dict__, self._learner
         ready = self._arguments(self) == self._streaming_under
-        if not ready or "coef_" in own or "intercept_" in own:
+        if not ready or "coef_" in own or ("intercept_" in own and self._intercept_changed()):
             return self._restart(X, y, weights, offset, classes)
         piece = read_piece(self._target, learner.settings.objective.loss, X, y, weights, offset)
         rows, names = piece[:2]
@@ -44,6 +45,9 @@ class Streaming(Fitting):
         self._learn(piece, examples)
         return self
 
+    def _intercept_changed(self) -> bool:
+        return not np.array_equal(self.intercept_, self._latest_model(np.zeros(0, np.intp))[-1])
+
     def _learn(self, piece: Piece, examples: native.Examples) -> None:
         learner = self._learner
         try:
@@ -54,6 +58,7 @@ class Streaming(Fitting):
             require_finite(piece.rows, piece.names)
             raise overflow(learner.settings) from None
         self.t_ = learner.t
+        self.__dict__.pop("intercept_", None)
 
     def _restart(self, X: Any, y: Any, weights: Any, offset: Any, classes: Any) -> Self:
         """A call that needs the learner to be made or changed; it works on a copy."""
@@ -74,7 +79,10 @@ class Streaming(Fitting):
             vars(twin).pop(name, None)
         twin._learn(piece, twin._encoding.examples(piece))
         twin.n_iter_, twin.converged_, twin.solver_ = 1, False, twin._learner.name
-        twin.alpha_, twin._streaming_under = settings.alpha, self._arguments(self)
+        twin.alpha_ = settings.alpha
+        twin._streaming_under = tuple(  # class_weight could be changed in place
+            dict(value) if isinstance(value, Mapping) else value for value in self._arguments(self)
+        )
         self.__dict__ = twin.__dict__
         return self
 

@@ -16,8 +16,9 @@ from ..passes.memory import Data, Memory
 from ..solvers.auto import Auto
 from ..solvers.crossval import CrossValidation, with_alpha
 from ..solvers.diagnosis import divergence, shortfall
-from ..solvers.monitor import Monitor, split
+from ..solvers.monitor import Monitor
 from ..solvers.settings import BATCH, Epoch, Settings
+from ..solvers.splits import split
 from ..solvers.textbook import Textbook
 from .resolve import seed_of
 

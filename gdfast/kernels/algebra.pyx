@@ -55,14 +55,15 @@ def solve_definite(cnp.ndarray matrix not None, cnp.ndarray vector not None, dou
     cdef cnp.ndarray result = empty_like(vector)
     cdef double* x = doubles_of(result, size)
     cdef double diagonal
+    cdef Lines below
     cdef bint definite = True
     with nogil:
         for i in range(size):
             lines[i] = factor + i * stride
         for j in range(size):
             count, diagonal = size - j, entries[j * size + j] + (ridge if j < ridged else 0)
-            dot_lines(Lines(<const char**>lines + j, <const char**>lines + j, NULL, count, j, False),
-                      lines[j], sums, False)
+            below = Lines(<const char**>lines + j, <const char**>lines + j, NULL, count, j, False)
+            dot_lines(below, lines[j], sums, False)
             inverses[j] = 0
             if diagonal != 0 or right[j] != 0:
                 definite = diagonal - sums[0] > least * diagonal > 0

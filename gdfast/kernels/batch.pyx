@@ -3,6 +3,14 @@
 cpdef enum Detail:
     VALUE, GRADIENT, DIAGONAL
 
+cpdef enum Total:
+    LOSS
+    SMOOTH_LOSS  # at the given softness
+    SLACK  # the part of the loss that the softened slopes cannot account for
+    POISON  # 0 if all scores were finite
+    SAMPLED  # whether the curvature matrix skipped rows
+    BASELINE  # left for the caller: the loss of a constant
+
 
 cdef int check_model(const double[:, ::1] model, Examples examples) except -1:
     if (model.shape[0] != examples.rows.columns + 1
@@ -63,7 +71,7 @@ cdef class Evaluation(LossTile):
             if self.detail >= GRADIENT:
                 self.gather(self.slopes, self.sums, False)
             if self.formula.family == LOGISTIC or self.formula.family == TWEEDIE:
-                for i in range(size if self.halo > 0 else 0):  # no row asks to move by over 1 / halo
+                for i in range(size if self.halo > 0 else 0):  # no row asks to move over 1 / halo
                     self.curvatures[i] = larger(self.curvatures[i], self.halo * fabs(self.slopes[i])
                                                 / larger(self.weights[i], 1e-300))
             elif self.formula.family == PIECEWISE and self.halo > 0:
@@ -89,11 +97,9 @@ def evaluate(Examples examples not None, Loss loss not None, const double[:, ::1
              double share=0, chosen=None, double[:, ::1] scores=None):
     """Weighted sums over the blocks of rows between `edges`, added in order.
 
-    Returns [totals, sums], and the curvature matrix (see `Gram`) if `share` is not 0. totals: the
-    loss; the loss at this softness; the part of the loss that the softened slopes cannot account
-    for; a number that is 0 if all scores were finite; whether the matrix skipped rows; a spare.
-    sums stacks, as far as `detail` asks, the gradient and each column's first and second moment
-    under the curvature. `scores` receives the scores.
+    Returns [totals, sums], and the curvature matrix (see `Gram`) if `share` is not 0. sums stacks,
+    as far as `detail` asks, the gradient and each column's first and second moment under the
+    curvature. `scores` receives the scores.
     """
     check_model(model, examples)
     cdef Py_ssize_t i, columns = examples.rows.columns, width = model.shape[1]
@@ -126,15 +132,16 @@ def evaluate(Examples examples not None, Loss loss not None, const double[:, ::1
         add_multiple(first.sums, block.sums, 1, size)
         if share:
             first.gram.absorb(block.gram)
-    cdef cnp.npy_intp count = 6
+    cdef cnp.npy_intp count = <int>BASELINE + 1
     cdef cnp.ndarray totals = cnp.PyArray_ZEROS(1, &count, cnp.NPY_DOUBLE, 0)
     cdef double* total = <double*>cnp.PyArray_DATA(totals)
-    total[0], total[1], total[3] = first.exact, first.value, first.poison
-    total[2] = (first.exact - first.value
-                - (first.soft.softness - first.formula.softness) * first.squares / 2)
+    total[<int>LOSS], total[<int>SMOOTH_LOSS] = first.exact, first.value
+    total[<int>POISON] = first.poison
+    total[<int>SLACK] = (first.exact - first.value
+                         - (first.soft.softness - first.formula.softness) * first.squares / 2)
     if not share:
         return [totals, sums]
-    total[4] = first.gram.sampled
+    total[<int>SAMPLED] = first.gram.sampled
     return [totals, sums, first.gram.symmetric()]
 
 
@@ -149,62 +156,13 @@ def row_losses(Examples examples not None, Loss loss not None, const double[:, :
     cdef LossTile tile = LossTile.__new__(LossTile)
     tile.attach(examples, order, 0, count, address(shift), False)
     cdef double[::1] losses = np.empty(count)
-    cdef double weight
+    cdef double weight, total
     with nogil:
         while tile.next(count):
             tile.predict(&model[0, 0], &model[columns, 0], 1)
             tile.assess(loss.formula, tile.scores)
             for i in range(tile.count):
                 weight = larger(tile.weights[i * width], 1e-300)
-                losses[tile.position + i] = tile.poison + smaller(1e200, (
-                    tile.values[i] if width == 1 else sum_of(tile.values + i * width, width)) / weight)
+                total = tile.values[i] if width == 1 else sum_of(tile.values + i * width, width)
+                losses[tile.position + i] = tile.poison + smaller(1e200, total / weight)
     return losses.base
-
-
-@cython.final
-cdef class LineBlock(LossTile):
-    """One block's share of `slopes_along`."""
-
-    cdef const double* base
-    cdef const double* change
-    cdef const double* steps
-    cdef double* found
-    cdef Py_ssize_t step_count
-    cdef Formula formula
-
-    cdef void run(self) noexcept nogil:
-        cdef Py_ssize_t i, s, size
-        cdef input base, change
-        cdef output scores = self.scores
-        while self.next(self.stop):
-            size = self.count * self.width
-            base = self.base + self.position * self.width
-            change = self.change + self.position * self.width
-            for s in range(self.step_count):
-                for i in range(size):
-                    scores[i] = base[i] + self.steps[s] * change[i]
-                self.assess(self.formula, scores)
-                self.found[s] += inner(self.slopes, change, size)
-
-
-def slopes_along(Examples examples not None, Loss loss not None, const double[:, ::1] scores not None,
-                 const double[:, ::1] changes not None, const double[::1] steps not None,
-                 double softness, Order order, list edges, Crew crew=None, int threads=1):
-    """The derivative of the weighted loss at scores + step * changes, for each step."""
-    if not (scores.shape[0] == changes.shape[0] >= max(edges)
-            and scores.shape[1] == changes.shape[1] == width_for(examples.outputs)):
-        raise ValueError("the scores do not match the rows")
-    cdef double[::1] slopes = np.zeros(steps.shape[0])
-    cdef LineBlock block
-    cdef list blocks = []
-    for i in range(len(edges) - 1):
-        block = LineBlock.__new__(LineBlock)
-        block.attach(examples, order, edges[i], edges[i + 1], NULL, True)
-        block.base, block.change, block.steps = &scores[0, 0], &changes[0, 0], &steps[0]
-        block.step_count, block.found = steps.shape[0], block.zeros(steps.shape[0])
-        block.formula = softened(loss.formula, softness)
-        blocks.append(block)
-    run_tasks(blocks, crew, threads)
-    for block in blocks:
-        add_multiple(&slopes[0], block.found, 1, steps.shape[0])
-    return slopes.base

@@ -64,7 +64,12 @@ cdef class Crew:
         atomic_swap(&self.threads, threads)
         for member in range(1, threads):
             if not atomic_swap(&self.present[member], 1):
-                self.start_thread(self.help, member)
+                started = None
+                try:
+                    started = self.start_thread(self.help, member)
+                finally:
+                    if started is None:
+                        atomic_swap(&self.present[member], 0)
         with nogil:
             atomic_swap(&self.count, count)
             atomic_swap(&self.unfinished, count)

@@ -119,7 +119,7 @@ cdef class Gram(Workspace):
         cdef double* line = self.plain + self.waiting * self.stride
         cdef double* scaled = self.scaled + self.waiting * self.stride
         cdef const double* dense = row.values
-        cdef double chance = self.share * importance * self.rows_seen / self.curvature
+        cdef double value, chance = self.share * importance * self.rows_seen / self.curvature
         if listed:
             dense = <double*>memset(line, 0, padded(self.columns) * sizeof(double))
             for j in range(count):
@@ -136,9 +136,9 @@ cdef class Gram(Workspace):
         line[self.columns] = 1
         if classes > 1:
             for j in range(self.columns, -1, -1):
-                chance = line[j]
+                value = line[j]
                 for k in range(classes):
-                    line[j * classes + k] = chance * shares[k]
+                    line[j * classes + k] = value * shares[k]
         scaled[0] = weight  # spread over the line at the flush, once these stores have landed
         self.waiting += 1
         if self.waiting == DEPTH:

@@ -103,10 +103,9 @@ cdef class LossTile(Tile):
             self.fetch(<const char*>&self.examples.weight_view[0],
                        self.examples.weight_view.strides[0], 0, self.weights)
         if self.has_offset:
+            k = self.examples.offset_view.strides[1] * (self.examples.offset_view.shape[1] > 1)
             self.fetch(<const char*>&self.examples.offset_view[0, 0],
-                       self.examples.offset_view.strides[0],
-                       self.examples.offset_view.strides[1] * (self.examples.offset_view.shape[1] > 1),
-                       self.offsets)
+                       self.examples.offset_view.strides[0], k, self.offsets)
         return True
 
     @cython.final

@@ -1,4 +1,4 @@
-# Quick looks at rows, before any solver runs.
+# Quick looks at rows and numbers, outside any solver's passes.
 
 def repeats_a_column(Rows rows not None):
     """Whether some sparse row stores one column twice."""
@@ -55,19 +55,19 @@ def column_offsets(Rows rows not None, Order sample not None):
 
 
 def squared_lengths(Rows rows not None, Order sample not None, const double[::1] shift):
-    """The mean squared length of the sample's rows."""
+    """Of the sample's rows."""
     cdef Reader reader = Reader.__new__(Reader)
     if shift is not None and shift.shape[0] != rows.columns:
         raise ValueError("the shift does not match the rows")
     reader.open(rows, sample, 0, sample.size, 8, address(shift), False)
-    cdef double total = 0
+    cdef double[::1] lengths = np.empty(sample.size)
     cdef Py_ssize_t i
     cdef Row row
     while reader.advance(reader.stop):
         for i in range(reader.count):
             row = reader.row(i)
-            total += inner(row.values, row.values, row.size)
-    return total / max(sample.size, 1)
+            lengths[reader.position + i] = inner(row.values, row.values, row.size)
+    return lengths.base
 
 
 def all_finite(cnp.ndarray values not None):
@@ -83,3 +83,21 @@ def all_finite(cnp.ndarray values not None):
         for i in range(size):
             faults += not fabs(entry(values, i * step)) < INFINITY
     return faults == 0
+
+
+def tally_losses(const double[:] losses not None, const double[:] codes, list before):
+    """`before`, with each class's rows, square roots of losses, and losses added to its line."""
+    cdef Py_ssize_t i, k = 0, classes = len(before)
+    cdef Workspace space = Workspace.__new__(Workspace)
+    cdef double* sums = space.zeros(3 * classes)
+    cdef double loss
+    if codes is not None and codes.shape[0] != losses.shape[0]:
+        raise ValueError("each loss needs a class")
+    for i in range(losses.shape[0]):
+        loss, k = clip(losses[i], 0, 1e200), 0 if codes is None else <Py_ssize_t>codes[i]
+        if not 0 <= k < classes:
+            raise IndexError("a class is out of range")
+        sums[3 * k] += 1
+        sums[3 * k + 1] += sqrt(loss)
+        sums[3 * k + 2] += loss
+    return [[before[k][i] + sums[3 * k + i] for i in range(3)] for k in range(classes)]

@@ -1,6 +1,6 @@
 # Streams: one update for each row, with a step for each column that its own values set.
 
-cdef struct Stream:
+cdef struct Flow:
     double l1, l2, lowest
     bint has_intercept
     double weight  # of the rows seen and not forgotten
@@ -17,7 +17,7 @@ cdef class Online:
     penalty needs no upkeep, and a row costs its entries alone. The last row is the intercept.
     """
 
-    cdef public Stream stream
+    cdef public Flow stream
     cdef Formula formula
     cdef readonly dict arrays
     cdef Py_ssize_t columns, outputs, width
@@ -25,7 +25,7 @@ cdef class Online:
     cdef double* stiffness
     cdef double* largest  # each column's largest square so far
 
-    def __init__(self, Loss loss not None, Stream stream, Py_ssize_t columns, Py_ssize_t outputs):
+    def __init__(self, Loss loss not None, Flow stream, Py_ssize_t columns, Py_ssize_t outputs):
         self.formula, self.stream = loss.formula, stream
         self.columns, self.outputs, self.width = columns, outputs, width_for(outputs)
         self.arrays = {"pull": aligned_zeros(columns + 1, self.width),
@@ -35,12 +35,12 @@ cdef class Online:
         self.stiffness = <double*>cnp.PyArray_DATA(self.arrays["stiffness"])
         self.largest = <double*>cnp.PyArray_DATA(self.arrays["largest"])
 
-    cdef inline double softness(self, Py_ssize_t column) noexcept nogil:
+    cdef inline double ease(self, Py_ssize_t column) noexcept nogil:
         cdef double ridge = self.stream.l2 * self.stream.weight if column < self.columns else 0
         return 1 / (self.stiffness[column] + ridge) if self.stiffness[column] + ridge > 0 else 0
 
-    cdef inline double coefficient(self, Py_ssize_t at, double softness) noexcept nogil:
-        return softness * larger(shrink(self.pull[at], self.stream.l1 * self.stream.weight),
+    cdef inline double coefficient(self, Py_ssize_t at, double ease) noexcept nogil:
+        return ease * larger(shrink(self.pull[at], self.stream.l1 * self.stream.weight),
                                  self.stream.lowest)
 
     def coefficients(self, const Py_ssize_t[::1] columns=None):
@@ -52,9 +52,9 @@ cdef class Online:
             if not 0 <= j < self.columns:
                 raise IndexError("a column is out of range")
             for k in range(self.outputs):
-                out[i, k] = self.coefficient(j * self.width + k, self.softness(j))
+                out[i, k] = self.coefficient(j * self.width + k, self.ease(j))
         for k in range(self.outputs):
-            out[count, k] = self.pull[self.columns * self.width + k] * self.softness(self.columns)
+            out[count, k] = self.pull[self.columns * self.width + k] * self.ease(self.columns)
         return out.base
 
     cdef inline double curvature(self, LossTile tile, Py_ssize_t at) noexcept nogil:
@@ -82,10 +82,10 @@ cdef class Online:
             self.stiffness[column] *= sqrt(square / (9 * self.largest[column]))
         self.largest[column] = square
 
-    cdef inline inlined step(self, LossTile tile, Py_ssize_t i, Py_ssize_t width, output softs,
-                             output stiff, output coefs) noexcept nogil:
+    cdef inline inlined step(self, LossTile tile, Py_ssize_t i, Py_ssize_t width, double unit,
+                             output softs, output stiff, output coefs) noexcept nogil:
         cdef Row row = tile.row(i)
-        cdef Stream* s = &self.stream
+        cdef Flow* s = &self.stream
         cdef Py_ssize_t j, k, column, at = i * width, last = self.columns, size = row.size
         cdef Py_ssize_t outputs = 1 if width == 1 else self.outputs
         cdef double weight = tile.weights[at], ridge = s.l2 * s.weight, lasso = s.l1 * s.weight
@@ -107,19 +107,20 @@ cdef class Online:
                 coefs[k] = softs[j] * larger(shrink(coefs[k], lasso), lowest)
         row_scores(Row(row.values, NULL, size), coefs, width, outputs, scores)
         for k in range(outputs):
-            intercepts[k] = pull[last * width + k] * self.softness(last)
+            intercepts[k] = pull[last * width + k] * self.ease(last)
             scores[k] += intercepts[k] + tile.offsets[at + k]
         if weight == 0:
             return
         all_terms(self.formula, 1, width, outputs, scores, tile.targets + at, tile.values,
                   tile.slopes, tile.curvatures)
-        s.weight += weight
+        s.weight += weight * unit
         s.spread += (smaller(sum_of(tile.values, outputs) / outputs, 1e200) - s.spread) * larger(
-            weight / s.weight, 0.01)
+            weight * unit / s.weight, 0.01)
         s.peak = larger(s.peak, s.spread)
         h = weight * self.curvature(tile, at)
         # steps stay long while a regression's residuals are small beside its first ones
-        root = sqrt(s.caution * (s.spread / s.peak if s.peak and tile.examples.first_class < 0 else 1))
+        e = s.spread / s.peak if s.peak and tile.examples.first_class < 0 else 1
+        root = sqrt(s.caution * e)
         if h == 0:
             return
         ridge = s.l2 * s.weight
@@ -130,7 +131,7 @@ cdef class Online:
         reach, e = inner(softs, row.values, size), root * h * s.has_intercept
         e *= e / (2 * self.stiffness[last] + e + 1e-300)
         self.stiffness[last] += e
-        reach = weight * (reach + self.softness(last) * s.has_intercept)
+        reach = weight * (reach + self.ease(last) * s.has_intercept)
         for k in range(outputs):
             landing = scores[k]
             if self.formula.family == SOFTMAX:
@@ -150,9 +151,10 @@ cdef class Online:
                                          - row.values[j] * tile.slopes[k])
 
     def learn(self, Examples examples not None, Order order, Py_ssize_t start, Py_ssize_t stop,
-              const double[::1] shift=None, double[::1] losses=None):
+              double unit, const double[::1] shift=None, double[::1] losses=None):
         """Update on rows start to stop; False, with nothing changed, if a row is out of range.
 
+        `unit` times a row's weight is its share of the sample weights, which scale the penalty.
         `losses` receives each row's loss from before it was learnt.
         """
         cdef Rows rows = examples.rows
@@ -177,27 +179,9 @@ cdef class Online:
                 for i in range(tile.count):
                     tile.prefetch_entries(i)
                     if self.width == 1:
-                        self.step(tile, i, 1, softs, softs + room, softs + 2 * room)
+                        self.step(tile, i, 1, unit, softs, softs + room, softs + 2 * room)
                     else:
-                        self.step(tile, i, self.width, softs, softs + room, softs + 2 * room)
+                        self.step(tile, i, self.width, unit, softs, softs + room, softs + 2 * room)
                     if losses is not None:
                         losses[tile.position - start + i] = sum_of(tile.values, self.outputs)
         return tile.poison == 0
-
-
-def tally_losses(const double[:] losses not None, const double[:] codes, list before):
-    """`before`, with each class's rows, square roots of losses, and losses added to its line."""
-    cdef Py_ssize_t i, k = 0, classes = len(before)
-    cdef Workspace space = Workspace.__new__(Workspace)
-    cdef double* sums = space.zeros(3 * classes)
-    cdef double loss
-    if codes is not None and codes.shape[0] != losses.shape[0]:
-        raise ValueError("each loss needs a class")
-    for i in range(losses.shape[0]):
-        loss, k = clip(losses[i], 0, 1e200), 0 if codes is None else <Py_ssize_t>codes[i]
-        if not 0 <= k < classes:
-            raise IndexError("a class is out of range")
-        sums[3 * k] += 1
-        sums[3 * k + 1] += sqrt(loss)
-        sums[3 * k + 2] += loss
-    return [[before[k][i] + sums[3 * k + i] for i in range(3)] for k in range(classes)]

@@ -101,6 +101,15 @@ cdef Order drawn_from(Order order, Order among):
     return order
 
 
+def permuted(Py_ssize_t size, uint64_t seed, Order among=None):
+    """Each of `size` rows once, fully shuffled."""
+    cdef Order order = blank_order(size, size)
+    seed = random_bits(&seed)
+    with nogil:
+        permute(<Py_ssize_t*>cnp.PyArray_DATA(order.rows), size, &seed)
+    return drawn_from(order, among)
+
+
 def shuffled(Py_ssize_t size, Py_ssize_t columns, uint64_t seed, Order among=None,
              Py_ssize_t outputs=1):
     """Each of `size` rows once, in random order.
@@ -110,19 +119,19 @@ def shuffled(Py_ssize_t size, Py_ssize_t columns, uint64_t seed, Order among=Non
     Many classes need a finer mix, and can afford it.
     The result depends on the shape alone, so every container of the same values gets the same one.
     """
-    cdef Py_ssize_t run = 8 if outputs > 4 or columns > 2048 else 16 if 32 < columns <= 256 else 32, stretches = 256
+    cdef Py_ssize_t run = 8 if outputs > 4 or columns > 2048 else 32, stretches = 256
+    if run == 32 and 32 < columns <= 256:  # two windows then still fit in the cache
+        run = 16
     cdef Py_ssize_t k, i, stretch, at, runs = size // run
-    cdef Order order = blank_order(size, size)
-    cdef Py_ssize_t* rows = <Py_ssize_t*>cnp.PyArray_DATA(order.rows)
     cdef Py_ssize_t[::1] picks, mix
-    seed = random_bits(&seed)
     while stretches > (32 if outputs <= 4 else 128) and stretches * run * columns > 3 << 14:
         stretches //= 2
     cdef Py_ssize_t window = stretches * run
     if size < 4 * window or window * columns > 1 << 21:
-        with nogil:
-            permute(rows, size, &seed)
-        return drawn_from(order, among)
+        return permuted(size, seed, among)
+    cdef Order order = blank_order(size, size)
+    cdef Py_ssize_t* rows = <Py_ssize_t*>cnp.PyArray_DATA(order.rows)
+    seed = random_bits(&seed)
     picks, mix = np.empty(runs, np.intp), np.empty(window + size % window, np.intp)
     cdef Py_ssize_t first, count, windows = runs // stretches, short = size % window, spare = 0
     with nogil:

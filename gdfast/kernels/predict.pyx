@@ -99,7 +99,8 @@ def predict(Rows rows not None, cnp.ndarray coef not None, cnp.ndarray intercept
     cdef int kind = cnp.PyArray_TYPE(out)
     if (not cnp.PyArray_ISCARRAY(out) or cnp.PyArray_SIZE(out) != rows.count * size
             or (kind != cnp.NPY_INTP if link == WINNERS else not cnp.PyTypeNum_ISFLOAT(kind))
-            or offset is not None and (offsets.shape[0], offsets.shape[1]) != (rows.count, outputs)):
+            or offset is not None and (offsets.shape[0] != rows.count
+                                       or offsets.shape[1] != outputs)):
         raise ValueError("a buffer does not match the rows")
     stop = rows.count if stop < 0 else stop
     cdef Tile tile = Tile.__new__(Tile)

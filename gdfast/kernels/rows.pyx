@@ -46,6 +46,13 @@ cdef class Rows:
         self.single = cnp.PyArray_TYPE(values) == cnp.NPY_FLOAT
         self.item = 4 if self.single else 8
 
+    @property
+    def scratch(self):
+        """About how many doubles a reader of these rows holds."""
+        if self.sparse or self.column_stride == self.item:
+            return 2 * self.longest
+        return min(64 * self.columns, 1 << 19)
+
     cdef inline Py_ssize_t start(self, Py_ssize_t row) noexcept nogil:
         if self.index_item == 4:
             return (<const int32_t*>self.start_data)[row]

@@ -139,7 +139,7 @@ class Cluster(Far):
         return list(map(dask.delayed(partial(method, **arguments)), self.blocks))
 
     def sweep(self, jobs: Sequence[Job], n_jobs: int | None) -> list[Sums]:
-        """Arrays arrive unaligned from Dask, so jobs and sums are copied before kernels see them."""
+        """Dask delivers arrays unaligned, so jobs and sums are copied for the kernels."""
         return deepcopy(_reduced(_add, self.each(Block.sums, encoding=self.encoding, jobs=jobs)))
 
     def require_finite(self) -> None:

@@ -11,6 +11,7 @@ from ..objective import Loss, compiled
 from .threads import BLOCK, crew, rounds, thread_count
 
 VALUE, GRADIENT, DIAGONAL = map(int, native.Detail)
+LOSS, POISON, BASELINE = map(int, (native.Total.LOSS, native.Total.POISON, native.Total.BASELINE))
 Sums = list[np.ndarray]
 Order = native.Order | None
 
@@ -28,14 +29,19 @@ def add_up(total: Sums | None, more: Sums) -> Sums:
 
 
 def in_rounds(
-    kernel: Callable[..., Sums], count: int, work: float, size: float, n_jobs: int | None
+    kernel: Callable[..., Sums],
+    count: int,
+    work: float,
+    size: float,
+    n_jobs: int | None,
+    buffers: int = 0,
 ) -> Sums:
     """The sum of kernel(edges, crew, threads) over all the rounds of blocks."""
     if work < 2 * BLOCK:
         return kernel([0, count], None, 1)
     total: Any = None
     helpers = crew(), thread_count(n_jobs)
-    for edges in rounds(count, work, size):
+    for edges in rounds(count, work, size, buffers):
         total = add_up(total, kernel(edges, *helpers))
     return total
 
@@ -106,16 +112,26 @@ class Evaluate:
             side = (len(model) if self.chosen is None else len(self.chosen) + 1) * examples.outputs
             work += gram_work(count, entries, rows.sparse, side, self.share)
             size += 4 * side * (side + 64)
+        buffers = rows.scratch + 2 * rows.columns * (self.shift is not None)
         if self.keeps_scores:
             self.scores = np.empty((count, model.shape[1]))
-        options = self.shift, self.softness, *self.halo, self.share, self.chosen, self.scores
+        known: tuple[Any, ...] = examples, loss, model, self.detail, order
+        options: tuple[Any, ...] = (
+            self.shift,
+            self.softness,
+            *self.halo,
+            self.share,
+            self.chosen,
+            self.scores,
+        )
 
         def kernel(*blocks: Any) -> Sums:
-            return native.evaluate(examples, loss, model, self.detail, order, *blocks, *options)
+            return native.evaluate(*known, *blocks, *options)
 
-        sums = in_rounds(kernel, count, work, size, n_jobs)
+        sums = in_rounds(kernel, count, work, size, n_jobs, buffers)
         if self.baseline is not None:
-            sums[0][5] = Baseline(self.loss, self.baseline).run(examples, order, n_jobs)[0][0]
+            totals, _ = Baseline(self.loss, self.baseline).run(examples, order, n_jobs)
+            sums[0][BASELINE] = totals[LOSS]
         return sums
 
 
@@ -159,7 +175,14 @@ class Slopes:
         )
         self.line = line if self.keeps_scores else None
         assert self.steps is not None
-        known = without_columns(examples), compiled(at.loss), *line, self.steps, at.softness, order
+        known: tuple[Any, ...] = (
+            without_columns(examples),
+            compiled(at.loss),
+            *line,
+            self.steps,
+            at.softness,
+            order,
+        )
         work = 6 * line[0].size * len(self.steps)
         return in_rounds(
             lambda *b: [native.slopes_along(*known, *b)], len(line[0]), work, 0, n_jobs

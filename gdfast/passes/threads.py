@@ -35,6 +35,14 @@ def pool(process: int) -> Any:
     return ThreadPoolExecutor(256, "gdfast")
 
 
+def start(function: Callable[..., object], *arguments: Any) -> Any:
+    """A future for the call on another thread, or None once the interpreter is shutting down."""
+    try:
+        return pool(os.getpid()).submit(function, *arguments)
+    except RuntimeError:
+        return None
+
+
 def run_all(tasks: Sequence[Callable[[], _Result]], n_jobs: int | None) -> list[_Result]:
     """Each task's result. The caller works too, and no task is still running on return."""
     helpers = min(len(tasks), thread_count(n_jobs)) - 1 if len(tasks) > 1 else 0
@@ -51,13 +59,13 @@ def run_all(tasks: Sequence[Callable[[], _Result]], n_jobs: int | None) -> list[
                 return
             results[number] = tasks[number]()
 
-    futures = [pool(os.getpid()).submit(work) for _ in range(helpers)]
+    futures = [start(work) for _ in range(helpers)]
     try:
         work()
     finally:
         waiting.clear()
         for future in futures:
-            if not future.cancel():
+            if future and not future.cancel():
                 future.result()
     return results
 
@@ -68,19 +76,19 @@ _local = threading.local()
 def crew() -> native.Crew:
     """This thread's helpers for the blocks of a pass."""
     if getattr(_local, "process", None) != os.getpid():
-        _local.process, _local.crew = os.getpid(), native.Crew(pool(os.getpid()).submit)
+        _local.process, _local.crew = os.getpid(), native.Crew(start)
     return _local.crew
 
 
 @lru_cache(maxsize=256)
-def rounds(count: int, work: float, result_size: float = 0) -> list[list[int]]:
-    """The edges of even blocks of rows, in rounds that are short and whose results are small.
+def rounds(count: int, work: float, result_size: float = 0, buffers: int = 0) -> list[list[int]]:
+    """The edges of even blocks of rows, in rounds that are short and that hold little memory.
 
     They depend on the work alone, so the number of threads changes no sum.
     """
     most = min(max(2, (work / BLOCK) ** 0.67), work / BLOCK, work / (8 * result_size + 1))
     parts, times = 2 ** int(log2(max(1, min(most, 64)))), 1 + int(work // (4 * SLICE))
-    parts = min(parts, count, max(2, int(2**23 // (result_size + 1))))
+    parts = min(parts, count, max(2, int(2**23 // (result_size + 8 * buffers + 1))))
     times = min(times, count // parts)
     edges = [count * i // (parts * times) for i in range(parts * times + 1)]
     return [edges[i * parts : (i + 1) * parts + 1] for i in range(times)]

@@ -6,24 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from ..objective import SOFTMAX, Objective
+from ..objective import SOFTMAX
 from ..passes.jobs import DIAGONAL
 from ..passes.memory import Data, Memory
 from .constant import best_intercepts
 from .descent import Descent
 from .driver import Steps, in_step, quietly
 from .dual import Dual
-from .problem import Problem, column_shift, shifted
+from .problem import Problem, column_shift, parts_of, shifted, side_by_side
 from .settings import BATCH, STOCHASTIC, Epoch, Settings
-from .smoothing import typical_residual
+from .smoothing import broaden
+from .summary import fits_a_summary
 
 GROWTH = 4
-
-
-def fits_a_summary(columns: int, outputs: int, objective: Objective) -> bool:
-    joint = objective.loss.family == SOFTMAX
-    size = (columns + 1) * (outputs if joint else 1)
-    return size <= 512 and size**2 * (1 if joint else outputs) <= 2**20
 
 
 def problems_of(data: Data, settings: Settings, shift: np.ndarray | None) -> list[Problem]:
@@ -36,13 +31,8 @@ def problems_of(data: Data, settings: Settings, shift: np.ndarray | None) -> lis
     return [Problem(data, objective, k, shift, constant[:, k : k + 1].copy()) for k in outputs]
 
 
-def parts_of(model: np.ndarray, count: int) -> list[np.ndarray]:
-    """The whole model for one problem, or an output for each."""
-    return [model] if count == 1 else [model[:, k : k + 1].copy() for k in range(count)]
-
-
 def joined(parts: list[np.ndarray], shift: np.ndarray | None) -> np.ndarray:
-    return shifted(np.concatenate(parts, axis=1), shift, -1)
+    return shifted(side_by_side(parts), shift, -1).copy()  # solvers may write on
 
 
 def batch_sizes(problem: Problem, first: int | None) -> list[int]:
@@ -67,13 +57,8 @@ def minimise(
     warm, data, before = start is not None, problem.data, ""
     problem.precision = tol / 100
     model, descent = problem.start() if start is None else start, Descent(problem, tol)
-    if (
-        not warm
-        and settings.variant == STOCHASTIC
-        and not descent.narrow
-        and by_rows(problem, settings)
-    ):
-        model = yield from Dual(problem, tol, seed, settings.shuffle).run()
+    if settings.variant == STOCHASTIC and by_rows(problem, settings, descent, warm):
+        model = yield from Dual(problem, tol, seed, settings.shuffle).run(start)
         warm, before = True, "dual+"
     for size in (
         [] if warm or settings.variant == BATCH else batch_sizes(problem, settings.batch_size)
@@ -88,11 +73,16 @@ def minimise(
     yield from descent.run(model, warm, before)
 
 
-def by_rows(problem: Problem, settings: Settings) -> bool:
-    """Whether dual passes can run, and win. On dense rows a threaded gradient is far cheaper."""
-    data = problem.data
-    possible = isinstance(data, Memory) and problem.outputs == 1
-    return possible and (data.sparse or problem.objective.loss.kinked or settings.most_epochs < 20)
+def by_rows(problem: Problem, settings: Settings, descent: Descent, warm: bool) -> bool:
+    """Whether dual passes can run, and win."""
+    data, kinked = problem.data, problem.objective.loss.kinked
+    if descent.narrow or problem.outputs > 1 or not isinstance(data, Memory):
+        return False
+    if warm and problem.row_state is None and not (kinked and problem.objective.l2):
+        return False  # they cannot start from coefficients, and only under a kink win even so
+    if settings.most_epochs < 20:
+        return True
+    return not descent.few_rows and (data.sparse or kinked)  # threads speed up dense gradients
 
 
 class Auto:
@@ -130,12 +120,7 @@ class Auto:
         first_problem = self.problems[0]  # one output stands for all
         outputs = first_problem.outputs
         job = first_problem.job(shifted(model[:, :outputs].copy(), self.shift), DIAGONAL)
-        if objective.loss.bounded:
-            residual = typical_residual(first_problem)
-            job.softness, job.halo = (
-                residual / (objective.loss.high - objective.loss.low or 1),
-                (1, residual),
-            )
+        broaden(job, first_problem)
         sums = part.sweep([job], self.settings.n_jobs)[0][1]
         first, second = sums.reshape(3, len(model), -1)[1:].sum(axis=2) / (
             outputs * part.weight or 1

@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..errors import NotFinite
-from ..kernels import native
-from ..passes.jobs import DIAGONAL, VALUE
+from ..passes.jobs import DIAGONAL, LOSS, POISON, VALUE
 from ..passes.memory import Memory
 from .auto import minimise, problems_of
 from .driver import Steps, quietly, results
@@ -14,30 +13,12 @@ from .lbfgs import centred_diagonal
 from .problem import Problem, column_shift
 from .quadratic import newton_step
 from .settings import Settings
-from .smoothing import typical_residual
+from .smoothing import broaden
+from .splits import FOLDS, folds_of
 
-FOLDS = 5
 PER_DECADE = 3
 DECADES = 12
-PATH_TOL = 3e-3  # held-out loss is far noisier than this
-
-
-def dealt(data: Memory, seed: int) -> np.ndarray:
-    """The rows' places in random order, with each class's together."""
-    places = native.shuffled(data.count, 2**30, seed).rows
-    if data.examples.first_class < 0:
-        return places
-    codes = data.own(data.examples.y)[places, 0]
-    return places[
-        np.argsort(codes.astype(np.uint16 if data.outputs < 2**16 else int), kind="stable")
-    ]
-
-
-def folds_of(data: Memory, seed: int) -> np.ndarray:
-    """Each row's fold; classes are spread evenly."""
-    folds = np.empty(data.count, np.intp)
-    folds[dealt(data, seed)] = np.arange(data.count) % FOLDS
-    return folds
+PATH_TOL, PATH_EPOCHS = 1e-2, 30  # held-out loss is far noisier than this
 
 
 def with_alpha(settings: Settings, alpha: float) -> Settings:
@@ -47,10 +28,8 @@ def with_alpha(settings: Settings, alpha: float) -> Settings:
 
 def strongest(problem: Problem, l1_ratio: float) -> Steps[float]:
     """An alpha that leaves almost nothing of the coefficients."""
-    job, loss = problem.job(problem.start(), DIAGONAL), problem.objective.loss
-    if loss.high < np.inf or loss.dead or loss.margin:
-        residual = typical_residual(problem)
-        job.softness, job.halo = residual / (loss.high - loss.low or 1), (1, residual)
+    job = problem.job(problem.start(), DIAGONAL)
+    broaden(job, problem)
     point = yield from problem.evaluate(problem.start(), job)
     if point.moments is None:
         return np.nan
@@ -89,10 +68,10 @@ class CrossValidation:
             model = start + found.step
         else:
             solver = minimise(problem, settings, start, PATH_TOL, self.seed)
-            model = (yield from quietly(solver, 200)).model
+            model = (yield from quietly(solver, PATH_EPOCHS)).model
         self.models[number] = model
         totals, _ = yield held, problem.job(model, VALUE)
-        return float(totals[0]) if totals[3] == 0 else np.inf
+        return float(totals[LOSS]) if totals[POISON] == 0 else np.inf
 
     def search(self) -> dict[str, np.ndarray]:
         """The alphas tried, the mean held-out loss at each, and each counted row's fold."""

@@ -9,15 +9,16 @@ from ..passes.memory import Memory
 from .driver import Progress, Steps
 from .lbfgs import LBFGS
 from .line_search import best_step
-from .newton import Newton
+from .newton import LARGEST, Newton
 from .problem import Point, Problem
 from .smoothing import Smoothing
 
 
 def newton_budget(problem: Problem) -> float:
     """How many passes a Newton step may cost before any cheaper step has been tried."""
-    far, loss = not isinstance(problem.data, Memory), problem.objective.loss
-    return 200 if far or loss.bounded or (problem.reused and loss.quadratic) else 20
+    data, loss = problem.data, problem.objective.loss
+    shared = problem.reused and loss.quadratic and data.columns < 512  # one matrix, many fits
+    return 200 if shared or loss.bounded or not isinstance(data, Memory) else 20
 
 
 class Descent:
@@ -26,12 +27,19 @@ class Descent:
     Each L-BFGS step raises what counts as affordable, so a hard problem gets its matrix in the end.
     """
 
+    method: Newton | LBFGS
+
     def __init__(self, problem: Problem, tol: float) -> None:
         self.problem, self.tol = problem, tol
         self.newton, self.budget = Newton(problem), newton_budget(problem)
         self.narrow = problem.known is not None or self.newton.cost <= self.budget
+        # Pure L1 uses no more columns than there are rows. If those are few, a working set can grow
+        # from nothing; otherwise it means little until most zeros are found.
+        self.few_rows = (
+            problem.objective.l1 > 0 == problem.objective.l2 and 2 * problem.data.count <= LARGEST
+        )
         if problem.objective.has_corners:
-            self.budget = -20  # a working set means little until most zeros are found
+            self.budget = 200 if self.few_rows else -20
 
     def evaluate(self, model: np.ndarray, before: Point | None) -> Steps[Point]:
         problem = self.problem
@@ -81,7 +89,7 @@ class Descent:
 
     def run(self, model: np.ndarray, warm: bool, prefix: str = "") -> Steps[None]:
         problem = self.problem
-        self.method: Newton | LBFGS = self.newton if self.narrow else LBFGS(problem)
+        self.method = self.newton if self.narrow else LBFGS(problem)
         smoothing = self.smoothing = Smoothing(problem, warm)
         point = yield from self.evaluate(model, None)
         assert problem.baseline is not None
@@ -113,13 +121,7 @@ class Descent:
                 yield Progress(point.model, point.objective, length, left / scale, done, name)
                 if failures > 5:
                     return
-            smoothing.plan(
-                point,
-                step.gain
-                if self.method is self.newton
-                else min(step.remaining, self.method.hunch(step)),
-                target,
-            )
+            smoothing.plan(point, self.method.hunch(step), target)
             after, length = yield from self.move(point, step.direction, step.gain)
             narrowed = after.job.softness != point.job.softness
             failures = (

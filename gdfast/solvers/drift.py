@@ -1,6 +1,6 @@
 """Noticing that a stream has changed, from the loss on rows that have not been learnt yet."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,21 +21,25 @@ class Drift:
     usual: list[float]  # for each class, the mean root of the loss
     seen: list[float]  # the rows behind that mean
     window: list[list[float]]  # for each class: rows, sum of roots, and sum of losses so far
+    mix: list[float]  # for each class, all its rows in past windows
     unrest: float = 0  # the mean square of past windows' relative excess, beyond sampling noise
     windows: int = 0
     evidence: float = 0
 
     @classmethod
     def fresh(cls, classes: int) -> "Drift":
-        return cls([0] * classes, [0] * classes, [[0, 0, 0]] * classes)
+        return cls([0] * classes, [0] * classes, [[0, 0, 0]] * classes, [0] * classes)
 
     def after(self, losses: np.ndarray, codes: np.ndarray | None) -> tuple["Drift", bool]:
         """The watch after some more rows, and whether the stream has changed."""
         window = native.tally_losses(losses, codes, self.window)
         if sum(rows for rows, _, _ in window) < WINDOW:
-            return Drift(
-                self.usual, self.seen, window, self.unrest, self.windows, self.evidence
-            ), False
+            return replace(self, window=window), False
+        empty = [[0.0, 0.0, 0.0]] * len(window)
+        counts = list(zip(self.mix, [rows for rows, _, _ in window], strict=True))
+        mix = [before + rows for before, rows in counts]
+        if sum(before for before, rows in counts if not rows) > 0.1 * sum(self.mix):
+            return replace(self, window=empty, mix=mix, evidence=0), False  # sorted by class
         excess, noise = self.excess(window)
         spread, unrest = (noise + self.unrest + 0.03**2) ** 0.5, self.unrest
         evidence = max(0, self.evidence + min(excess / spread - 1.5, ALARM * 2 / 3))
@@ -50,10 +54,8 @@ class Drift:
                 seen[k] += rows
                 rate = (0.3 if roots / rows < usual[k] else 0.02) * min(rows / 50, 1)
                 usual[k] += max(rate, rows / seen[k]) * (roots / rows - usual[k])
-        empty = [[0.0, 0.0, 0.0]] * len(window)
-        return Drift(
-            usual, seen, empty, unrest, self.windows + 1, evidence * (not changed)
-        ), changed
+        evidence *= not changed
+        return Drift(usual, seen, empty, mix, unrest, self.windows + 1, evidence), changed
 
     def excess(self, window: list[list[float]]) -> tuple[float, float]:
         """By what share the window's roots exceed the usual, and the variance of that share."""

@@ -7,11 +7,12 @@ import numpy as np
 
 from ..errors import NotFinite
 from ..kernels import native
-from ..objective import PIECEWISE, compiled
-from ..passes.jobs import VALUE, one_output
+from ..objective import PIECEWISE, Loss, compiled
+from ..passes.jobs import GRADIENT, VALUE, Evaluate, one_output
 from ..passes.memory import Memory
 from ..passes.threads import SLICE
 from .driver import Progress, Steps
+from .newton import LARGEST
 from .problem import Problem
 
 SLOPE, LANDING, CONJUGATE, ROOM, SLOTS = map(int, native.Slot)
@@ -29,17 +30,19 @@ class Dual:
         self.problem, self.tol, self.seed, self.shuffle = problem, tol, seed, shuffle
         self.data, objective = problem.data.counted(), problem.objective
         self.examples = one_output(self.data.examples, problem.output)
-        length = (
-            native.squared_lengths(self.examples.rows, self.data.drawn(256), problem.shift) or 1.0
-        )
+        lengths = native.squared_lengths(self.examples.rows, self.data.drawn(256), problem.shift)
+        length = float(lengths.mean()) or 1.0
+        typical = float(np.median(lengths)) or length
         if not length < inf:
             raise NotFinite
-        least = length / self.data.count / 20 if objective.l1 or not objective.l2 else 0
+        least = typical / self.data.count / 2 if not objective.l2 else 0
         self.ridge = max(objective.l2, least)
         self.gain = 1 / (self.ridge * problem.weight)
-        self.intercept_gain = objective.intercept * self.gain * length / 10
+        self.intercept_gain = objective.intercept * self.gain * typical / 20
         self.length, self.imbalance = length, 0.0
-        self.state = np.zeros((self.examples.count, SLOTS))
+        if problem.row_state is None:
+            problem.row_state = np.zeros((self.examples.count, SLOTS))
+        self.state = problem.row_state
         self.model = problem.start().flatten()
         self.free = self.model.copy() if objective.has_corners else self.model
         self.centre = np.zeros(len(self.model) - 1)
@@ -47,16 +50,15 @@ class Dual:
 
     def visit(self, start: int, stop: int, order: native.Order) -> np.ndarray:
         objective = self.problem.objective
-        return native.dual_pass(
-            self.examples, compiled(objective.loss), order, start, stop, self.state, self.free,
-            self.model, self.gain, self.intercept_gain, self.threshold, objective.lowest, self.problem.shift,
-        )  # fmt: skip
+        rows = self.examples, compiled(objective.loss), order, start, stop, self.state
+        gains = self.gain, self.intercept_gain, self.threshold, objective.lowest
+        return native.dual_pass(*rows, self.free, self.model, *gains, self.problem.shift)
 
     def epoch(self, rows: Memory) -> Steps[list[float]]:
         self.seed = (self.seed + 1) % 2**64
         order = rows.order or native.Order(np.arange(rows.count), rows.count)
         if self.shuffle:
-            order = native.shuffled(rows.count, 2**30, self.seed, rows.order)
+            order = native.permuted(rows.count, self.seed, rows.order)
         totals, stride = np.zeros(5), max(1, int(SLICE * rows.count / (8 * rows.entries + 1)))
         for start in range(0, rows.count, stride):
             totals += yield partial(self.visit, start, min(start + stride, rows.count), order)
@@ -64,16 +66,17 @@ class Dual:
             raise NotFinite
         return (totals / self.problem.weight).tolist()
 
-    def recentre(self) -> None:
+    def recentre(self, coef: np.ndarray) -> None:
         objective = self.problem.objective
         self.model[-1] -= self.intercept_gain * self.problem.weight * self.imbalance
-        self.free[-1] = self.model[-1]
+        self.free[-1], free = self.model[-1], self.free[:-1]
         if self.ridge > objective.l2:
-            centre = self.model[:-1] * (1 - objective.l2 / self.ridge)
-            self.free[:-1] += centre - self.centre
-            self.centre, free = centre, self.free[:-1]
+            centre = coef * (1 - objective.l2 / self.ridge)
+            free += centre - self.centre
+            self.centre = centre
+        if objective.has_corners:
             shrunk = free - np.clip(free, -self.threshold, self.threshold)
-            self.model[:-1] = np.maximum(shrunk, objective.lowest)
+            np.maximum(shrunk, objective.lowest, out=self.model[:-1])
 
     def mean(self, terms: np.ndarray) -> float:
         weights = self.examples.weights
@@ -88,12 +91,27 @@ class Dual:
         ridge = objective.l2 / 2 * native.inner_product(model[:-1], model[:-1])
         return self.mean(terms) - ridge - self.imbalance**2 * (self.length / objective.l2 / 2 + 100)
 
-    def run(self) -> Steps[np.ndarray]:
+    def resume(self, start: np.ndarray) -> Steps[None]:
+        """Go on from the slopes that another penalty left."""
+        examples, size = self.examples, len(start)
+        pulls = native.Examples(examples.rows, -self.state[:, SLOPE, None], examples.weights)
+        job = Evaluate(Loss(softness=1), np.zeros((size, 1)), GRADIENT, None, self.problem.shift)
+        _, sums = yield Memory(pulls, None, self.data.order), job
+        self.free[:-1], self.free[-1] = -self.gain * sums[:-1, 0], start[-1, 0]
+        self.model[-1] = self.free[-1]
+        self.recentre(start[:-1, 0])
+
+    def run(self, start: np.ndarray | None) -> Steps[np.ndarray]:
         """Epochs while they pay; returns the model for another solver to finish."""
-        problem, rows, gaps = self.problem, self.data, []
+        if start is not None and self.state.any():
+            yield from self.resume(start)
+        problem, rows = self.problem, self.data
+        gaps: list[float] = []
         exact, value = self.ridge == problem.objective.l2, inf
         while True:
-            loss, gap, moves, moved, _ = yield from self.epoch(rows)
+            # A hard problem's few undecided rows get the work of a whole pass.
+            for _ in range(min(1 + len(gaps) // 8, 10, self.data.count // max(rows.count, 1))):
+                loss, gap, moves, moved, _ = yield from self.epoch(rows)
             model, done = self.model[:, None], False
             self.imbalance = problem.objective.intercept * self.mean(self.state[:, SLOPE])
             bound = self.lower_bound(model) if exact else -inf
@@ -111,16 +129,18 @@ class Dual:
             yield Progress(model, value, 1.0, (value - bound) / problem.scale(value), done, "dual")
             if len(gaps) >= 5 and not (exact and self.pays(gaps)):
                 return model
-            self.recentre()
+            self.recentre(self.model[:-1])
 
     def near_a_bend(self, reach: float, epoch: int) -> Memory:
         """The rows whose slope could change soon, with a look at all of them now and then."""
         near = self.data.own(self.state[:, ROOM]) <= reach
-        if epoch % 8 == 7 or near.mean() > 0.7:
+        if epoch % 8 == 7 or not 0 < near.mean() < 0.7:
             return self.data
         return self.data.subset(np.flatnonzero(near))
 
     def pays(self, gaps: list[float]) -> bool:
         """Whether the gap still falls faster than descent would lower it."""
+        if self.problem.objective.loss.kinked and self.problem.data.columns >= LARGEST:
+            return True  # with no Newton steps to turn to, descent is slow on a kink
         span, rate = (40, 0.7) if self.problem.objective.loss.kinked else (4, 0.4)
         return len(gaps) <= span + 1 or min(gaps[-span:]) < rate * min(gaps[:-span])

@@ -113,7 +113,10 @@ class LBFGS:
     def hunch(self, step: Step) -> float:
         """A quicker estimate of the smoothed problem's gap, good enough to narrow the bend on."""
         values = self.values
-        return 10 * step.gain + 3 * (values[-6] - values[-1]) if len(values) > 5 else np.inf
+        if self.problem.objective.has_corners:  # zeros are found slowly, and slower still after
+            return step.remaining
+        recent = values[-6] - values[-1] if len(values) > 5 else np.inf
+        return min(step.remaining, 10 * step.gain + 3 * recent)
 
     def stopped_at_zero(
         self, coef: np.ndarray, gradient: np.ndarray, direction: np.ndarray

@@ -14,7 +14,7 @@ from .problem import Point, Problem
 def root_of_slope(
     slopes: Callable[[np.ndarray], Steps[np.ndarray]],
     first: float,
-    trials: Sequence[float],
+    trials: Sequence[float] | np.ndarray,
     per_round: int,
     accuracy: float,
 ) -> Steps[float]:
@@ -52,7 +52,7 @@ def best_step(problem: Problem, point: Point, direction: np.ndarray, most: float
         bend += share * native.inner_product(turn, direction)
     else:
         past_pull = 0
-    moving = np.flatnonzero(change) if objective.l1 else []
+    moving = np.flatnonzero(change) if objective.l1 else slice(0)
     coef, change = coef.ravel()[moving], change.ravel()[moving]
 
     def lasso(steps: np.ndarray) -> np.ndarray | float:

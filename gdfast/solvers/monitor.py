@@ -10,9 +10,8 @@ import numpy as np
 
 from ..errors import NotFinite
 from ..objective import Loss
-from ..passes.jobs import Evaluate, padded
+from ..passes.jobs import LOSS, POISON, Evaluate, padded
 from ..passes.memory import Data, Memory
-from .crossval import dealt
 from .settings import Epoch, Settings
 
 History = dict[str, list[float]]
@@ -20,22 +19,9 @@ History = dict[str, list[float]]
 
 def mean_loss(data: Data, loss: Loss, model: np.ndarray, n_jobs: int | None) -> float:
     totals, _ = data.sweep([Evaluate(loss, padded(model))], n_jobs)[0]
-    if totals[3] != 0:
+    if totals[POISON] != 0:
         raise NotFinite
-    return float(totals[0]) / data.weight
-
-
-def split(data: Memory, fraction: float, seed: int) -> tuple[Memory, Memory]:
-    """Training and validation rows, with each class in proportion."""
-    data = data.counted()
-    count = int(np.ceil(fraction * data.count))
-    if count >= data.count:
-        raise ValueError(
-            f"validation_fraction={fraction} of {data.count} sample(s) leaves none to train on"
-        )
-    held = np.zeros(data.count, bool)
-    held[dealt(data, seed)[((np.arange(count) + 0.5) * data.count / count).astype(int)]] = True
-    return data.subset(np.flatnonzero(~held)), data.subset(np.flatnonzero(held))
+    return float(totals[LOSS]) / data.weight
 
 
 class Monitor:

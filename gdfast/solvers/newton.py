@@ -24,7 +24,7 @@ class Newton:
         self.hessian: np.ndarray | None = None
         self.chosen: np.ndarray | None = None
         self.damping, self.peak = 0.0, np.zeros(0)  # for rows whose curvature has all but vanished
-        self.cost = self.passes()
+        self.cost, self.left_out = self.passes(), 0.0  # the gain outside a working set
         self.stale, self.last_gain, self.moving = True, np.inf, True
 
     def size(self, chosen: np.ndarray | None) -> int:
@@ -44,8 +44,11 @@ class Newton:
         data, size, outputs = self.problem.data, self.size(chosen), self.problem.outputs
         if size > LARGEST or size**2 * data.outputs / outputs > MOST_ENTRIES:
             return np.inf
-        entries = data.entries * outputs
-        work = gram_work(data.count, entries, data.sparse, size, self.share(size)) + size**3 / 20
+        entries, solves = data.entries * outputs, 8 if self.problem.objective.has_corners else 1
+        work = (
+            gram_work(data.count, entries, data.sparse, size, self.share(size))
+            + solves * size**3 / 20
+        )
         return work / (self.pass_work + 5e5)
 
     def working_set(self, point: Point) -> np.ndarray | None:
@@ -56,7 +59,7 @@ class Newton:
         wish = (pull**2 / centred_diagonal(point, self.problem.objective)[1][:-1]).max(axis=1)
         used = point.model[:-1].any(axis=1)
         wish[used] = np.inf
-        count = min(np.count_nonzero(wish), 3 * int(used.sum()) // 2 + 32)
+        count = min(int(np.count_nonzero(wish)), 3 * int(used.sum()) // 2 + 32)
         return np.sort(np.argpartition(-wish, max(count - 1, 0))[:count])
 
     def prepare(self, job: Evaluate, point: Point | None) -> None:
@@ -97,15 +100,19 @@ class Newton:
         loss = self.problem.objective.loss
         settled = loss.quadratic or abs(gained - promised) < 0.1 * promised
         # Where curvature falls along the way, as in a logistic tail, Newton steps are too short.
-        expected = promised * length * (2 - length)
+        foreseen = promised * length * (2 - length)
         self.stride = (
             1.5
-            if gained > 1.2 * expected > 0
+            if gained > 1.2 * foreseen > 0
             and promised > 1e-4 * after.objective
             and not (loss.bends or self.problem.objective.has_corners)
             else 1.0
         )
         self.stale = length != 1 or not settled or loss.bounded or self.cost < 0.3
+
+    def hunch(self, step: Step) -> float:
+        """The smoothed problem's gap, good enough to narrow the bend on."""
+        return step.gain + self.left_out
 
     def step(self, point: Point) -> Step | None:
         """None if the working set has outgrown a matrix."""
@@ -131,7 +138,8 @@ class Newton:
             exact = False
             left_out = steepest(point, objective) ** 2 / centred_diagonal(point, objective)[1]
             left_out[rows] = 0
-            remaining = 4 * gain + 100 * float(left_out.sum())
+            self.left_out = float(left_out.sum())
+            remaining = 4 * gain + 100 * self.left_out
         if objective.loss.bends:
             # Rows that are about to leave the bend still count in the matrix, and hide some gain.
             sure &= point.job.halo[0] <= FAINT

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import NotFinite
 from ..kernels import native
 from ..objective import SOFTMAX, Objective
-from ..passes.jobs import DIAGONAL, GRADIENT, Baseline, Evaluate, padded
+from ..passes.jobs import DIAGONAL, GRADIENT, LOSS, Baseline, Evaluate, padded
 from ..passes.memory import Data, Memory
 from .driver import Steps
 
@@ -70,6 +70,15 @@ def column_shift(data: Data, objective: Objective) -> np.ndarray | None:
     return native.column_offsets(sample.examples.rows, sample.drawn(32))
 
 
+def parts_of(model: np.ndarray, count: int) -> list[np.ndarray]:
+    """The whole model for one problem, or an output for each."""
+    return [model] if count == 1 else [model[:, k : k + 1].copy() for k in range(count)]
+
+
+def side_by_side(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+
 def shifted(model: np.ndarray, shift: np.ndarray | None, sign: int = 1) -> np.ndarray:
     """The same model for columns less `shift`; a sign of -1 goes back."""
     if shift is None:
@@ -89,6 +98,7 @@ class Problem:
     baseline: float | None = None  # their loss, once a pass has measured it
     known: Point | None = None  # for a quadratic loss, a point that tells all others
     reused: bool = False  # whether it will be solved for many penalties
+    row_state: np.ndarray | None = None  # what dual passes have left
     precision: float = 1e-12  # to which `known` must tell them
     origin: np.ndarray | None = None  # the constant as a whole model, once one is made
     past: Point | None = None  # stands for rows that are gone, and adds to the loss
@@ -134,7 +144,7 @@ class Problem:
             self.data,
             Baseline(self.objective.loss, padded(self.constant), self.output),
         )
-        self.baseline = float(totals[0]) / self.weight
+        self.baseline = float(totals[LOSS]) / self.weight
 
     def evaluate(self, model: np.ndarray, job: Evaluate) -> Steps[Point]:
         if self.baseline is None and model is not self.origin:

@@ -19,6 +19,8 @@ class Minimum(NamedTuple):
 
 def solve_flat(matrix: np.ndarray, vector: np.ndarray, loss: float) -> np.ndarray:
     """matrix^-1 @ vector; where the matrix is flat and the vector is rounding, no move at all."""
+    if len(matrix) > 400:  # eigenvectors would take seconds, in which Ctrl-C goes unanswered
+        return _solve_ridged(matrix, vector, 1000 * FLAT)
     diagonal = matrix.diagonal()
     unit = np.where(diagonal > 1e-300, diagonal, np.inf) ** -0.5
     bends, axes = np.linalg.eigh(matrix * unit * unit[:, None])
@@ -27,6 +29,16 @@ def solve_flat(matrix: np.ndarray, vector: np.ndarray, loss: float) -> np.ndarra
     noise = 1e-12 * abs(loss) ** 0.5 + 1e-9 * np.abs(along).max()
     along[(bends < flat) & (np.abs(along) < noise)] = 0
     return unit * (axes @ (along / np.maximum(bends, flat)))
+
+
+def _solve_ridged(matrix: np.ndarray, vector: np.ndarray, ridge: float) -> np.ndarray:
+    """With the least share of its own diagonal, from `ridge` up, that makes the matrix definite."""
+    while ridge < 1:
+        ridged = matrix + np.diag(ridge * matrix.diagonal() + 1e-100 * (matrix.diagonal() == 0))
+        if (found := native.solve_definite(ridged, vector, ridge / 10)) is not None:
+            return found
+        ridge *= 100
+    return 0 * vector
 
 
 def _with_ridge(matrix: np.ndarray, ridge: float, size: int) -> np.ndarray:
@@ -114,12 +126,7 @@ def with_corners(
 
 def _keeping_signs(matrix: np.ndarray, pull: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, bool]:
     """A Newton step on which entries stop at zero, and whether none had to."""
-    step, ridge = None, FLAT
-    while step is None and ridge < 1:  # along a flat direction, this goes on to the nearest zero
-        ridged = matrix + np.diag(ridge * matrix.diagonal())
-        step, ridge = native.solve_definite(ridged, -pull, ridge / 10), 100 * ridge
-    if step is None:
-        return 0 * x, True
+    step = _solve_ridged(matrix, -pull, FLAT)  # along a flat direction, on to the nearest zero
     crossing = step * np.sign(x) < -np.abs(x)
     if not crossing.any():
         return step, True

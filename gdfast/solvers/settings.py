@@ -49,7 +49,8 @@ class Settings:
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Settings":
         objective = data["objective"] | {"loss": Loss(**data["objective"]["loss"])}
-        return cls(**data | {"objective": Objective(**objective)})
+        data = data | {"objective": Objective(**objective)}
+        return cls(**data)
 
 
 class Epoch(NamedTuple):

@@ -1,6 +1,6 @@
 """Rounding off a loss's corners, less and less as the fit closes in."""
 
-from ..passes.jobs import Baseline, Evaluate
+from ..passes.jobs import LOSS, Baseline, Evaluate
 from ..passes.memory import Memory
 from .problem import Point, Problem
 
@@ -15,7 +15,15 @@ def typical_residual(problem: Problem) -> float:
         return 1.0
     absolute = loss._replace(low=-1, high=1, softness=0, dead=0)
     totals, _ = rows.sweep([Baseline(absolute, problem.constant, problem.output)], 1)[0]
-    return float(totals[0]) / (rows.weight or 1) or 1.0
+    return float(totals[LOSS]) / (rows.weight or 1) or 1.0
+
+
+def broaden(job: Evaluate, problem: Problem) -> None:
+    """Give every row of a piecewise loss some curvature, for a rough measure of the columns."""
+    loss = problem.objective.loss
+    if loss.bends:
+        residual = typical_residual(problem)
+        job.softness, job.halo = residual / (loss.high - loss.low or 1), (1, residual)
 
 
 class Smoothing:
@@ -63,7 +71,11 @@ class Smoothing:
             return
         was_faint = point.job.halo[0] <= FAINT
         self.gap = point.slack + min(remaining, 3 * self.gap if was_faint else point.objective)
-        if self.active and point.slack > 0.7 * target and remaining < point.slack:
+        if (
+            self.active
+            and point.slack > 0.7 * target
+            and remaining * max(1, self.caution) < point.slack
+        ):
             self.narrowing = min(0.5, max(NARROW, (target / 3 / point.slack) ** 0.5))
         self.close = self.narrowing == 1 and remaining + point.slack < target * (
             1 if self.active else 100

@@ -1,4 +1,4 @@
-"""partial_fit under "auto": constant memory, no scaler, no step size, and forgetting on a change."""
+"""partial_fit under "auto": no scaler, no step size, constant memory, and drift noticed."""
 
 from dataclasses import asdict
 from typing import Any
@@ -8,16 +8,17 @@ import numpy as np
 from ..errors import NotFinite
 from ..kernels import native
 from ..objective import compiled
-from ..passes.jobs import Baseline, padded
+from ..passes.jobs import LOSS, Baseline, padded, pass_work
 from ..passes.memory import Memory
-from .auto import fits_a_summary
+from ..passes.threads import SLICE
 from .constant import best_intercepts
 from .drift import Drift
 from .problem import column_shift, shifted
 from .settings import Settings
-from .summary import Summary
+from .summary import Summary, fits_a_summary
+from .undo import Undo
 
-BLOCK = 1024  # rows between two looks for drift, and in one Newton step
+BLOCK_ROWS = 1024  # rows between two looks for drift, and in one Newton step
 NOTHING = 1e-30  # what is kept of the past after a change: enough to hold the model
 CAUTION = 3  # of row-by-row steps, for each entry of a typical row
 
@@ -135,7 +136,12 @@ class Stream:
     def learn(self, data: Memory) -> None:
         """Take in a chunk; on failure nothing has changed."""
         count, half_life = data.count, self.settings.half_life
-        blocks = round(count / (BLOCK if half_life is None else min(BLOCK, 1 + half_life / 8)))
+        blocks = round(
+            count / (BLOCK_ROWS if half_life is None else min(BLOCK_ROWS, 1 + half_life / 8))
+        )
+        if count > 1:
+            work = pass_work(count, data.entries, data.sparse, self.outputs)
+            blocks = min(count, max(blocks, int(4 * work / SLICE)))
         if blocks <= 1:
             self.learn_block(data)
             return
@@ -164,11 +170,11 @@ class Stream:
                 self.age,
                 summary and vars(summary).copy(),
             )
-            intercepts = self.pull[-1].copy()  # all else is written once nothing can fail
+            undo = Undo(self.kernel.arrays, data.examples.rows)
             try:
                 self.by_newton(summary, data) if summary else self.widely(data)
             except BaseException:
-                self.pull[-1] = intercepts
+                undo.restore()
                 self.kernel.stream, self.shift, self.drift, self.age, kept = before
                 if summary and kept:
                     vars(summary).update(kept)
@@ -176,7 +182,10 @@ class Stream:
         self.t += data.count
 
     def by_rows(self, data: Memory, order: native.Order | None, losses: np.ndarray | None) -> None:
-        if not self.kernel.learn(data.examples, order, 0, data.count, self.shift, losses):
+        weights, unit = data.examples.weights, 1.0
+        if weights is not data.weights:  # class weights are in these, and must not count
+            unit = data.weight / (data.own(weights).sum() or 1)
+        if not self.kernel.learn(data.examples, order, 0, data.count, unit, self.shift, losses):
             raise NotFinite
 
     def widely(self, data: Memory) -> None:
@@ -207,7 +216,7 @@ class Stream:
         bound = np.log(data.count + 1) / 2 if data.examples.first_class >= 0 else np.inf
         model[-1] = np.clip(best_intercepts(data, objective), -bound, bound)
         totals, _ = data.sweep([Baseline(objective.loss, padded(model[-1:]))], 1)[0]
-        if totals[0] < loss * data.weight:
+        if totals[LOSS] < loss * data.weight:
             self.rest_at(model, self.stiffness[:, 0])
 
     def recentre(self, data: Memory, t: int) -> None:

@@ -10,17 +10,18 @@ from ..kernels import native
 from ..objective import SOFTMAX, Objective, compiled
 from ..passes.jobs import GRADIENT, VALUE, Evaluate, padded
 from ..passes.memory import Memory
-from .auto import parts_of
 from .constant import best_intercepts
 from .driver import Steps, results
 from .line_search import best_step
-from .problem import Point, Problem
+from .problem import Point, Problem, parts_of, side_by_side
 from .quadratic import newton_step
 from .settings import Settings
 
 
-def _side_by_side(parts: list[np.ndarray]) -> np.ndarray:
-    return parts[0] if len(parts) == 1 else np.hstack(parts)
+def fits_a_summary(columns: int, outputs: int, objective: Objective) -> bool:
+    joint = objective.loss.family == SOFTMAX
+    size = (columns + 1) * (outputs if joint else 1)
+    return size <= 512 and size**2 * (1 if joint else outputs) <= 2**20
 
 
 class Summary:
@@ -40,8 +41,8 @@ class Summary:
         self.buffer = self.new_buffer(state["buffer"])
 
     def new_buffer(self, rows: np.ndarray) -> np.ndarray:
-        """Each line holds a row, its weight, its targets and its offsets."""
-        buffer = np.empty((self.capacity, self.columns + 1 + 2 * self.outputs))
+        """Each line holds a row, its weight, its sample weight, its targets and its offsets."""
+        buffer = np.empty((self.capacity, self.columns + 2 + 2 * self.outputs))
         buffer[: len(rows)] = rows
         return buffer
 
@@ -57,7 +58,7 @@ class Summary:
         hessians = past["hessians"] or [np.zeros((size, size))] * count
         state = {"model": model, "anchor": model, "gradient": gradient, "hessians": hessians}
         state |= {"weights": np.full(count, float(past["weight"])), "rows": past["rows"]}
-        return state | {"judged": 0, "buffer": np.zeros((0, len(model) + 2 * outputs))}
+        return state | {"judged": 0, "buffer": np.zeros((0, len(model) + 1 + 2 * outputs))}
 
     def state(self) -> dict[str, Any]:
         names = "model", "anchor", "gradient", "hessians", "weights", "rows", "judged"
@@ -82,11 +83,11 @@ class Summary:
         return state | {"buffer": np.column_stack([rows, weights, y, offset])}
 
     def split(self, lines: np.ndarray) -> tuple[np.ndarray, ...]:
-        targets = self.columns + 1
+        targets = self.columns + 2
         offsets = targets + self.outputs
         return (
-            lines[:, : targets - 1],
-            lines[:, targets - 1],
+            lines[:, : self.columns],
+            lines[:, self.columns : targets],
             lines[:, targets:offsets],
             lines[:, offsets:],
         )
@@ -102,8 +103,12 @@ class Summary:
         examples, columns = data.examples, self.columns
         rows, own = examples.rows, data.own
         lines[:, :columns] = own(as_scipy(rows)).toarray() if rows.sparse else own(rows.values)
-        lines[:, columns] = 1 if examples.weights is None else own(examples.weights)
-        lines[:, columns + 1 : -self.outputs] = own(examples.y)
+        if examples.weights is not None:
+            lines[:, columns] = own(examples.weights)
+            lines[:, columns + 1] = 1 if data.weights is None else own(data.weights)
+        else:
+            lines[:, columns : columns + 2] = 1
+        lines[:, columns + 2 : -self.outputs] = own(examples.y)
         lines[:, -self.outputs :] = 0 if examples.offset is None else own(examples.offset)
 
     def hold(self, data: Memory) -> None:
@@ -121,9 +126,9 @@ class Summary:
         first_class = data.examples.first_class
         y = y if first_class < 0 else y[:, :1]
         examples = native.Examples(
-            native.dense_rows(rows), y, weights, offset, self.outputs, first_class
+            native.dense_rows(rows), y, weights[:, 0], offset, self.outputs, first_class
         )
-        return Memory(examples, weights)
+        return Memory(examples, weights[:, 1])
 
     def forget(self, kept: float) -> None:
         if kept < 1:
@@ -156,19 +161,20 @@ class Summary:
             solvers.append(self.settle(problem, model, loss / self.outputs))
         points = results(solvers, self.settings.n_jobs)
         self.model, weights = (
-            _side_by_side([point.model for point in points]),
+            side_by_side([point.model for point in points]),
             weights + data.weight,
         )
         hessians: list[Any] = [point.hessian for point in points]
         if data.count >= self.capacity:
             self.anchor, self.gradient = (
                 self.model,
-                _side_by_side([point.gradient for point in points]),
+                side_by_side([point.gradient for point in points]),
             )
             self.hessians, self.weights, self.rows = hessians, weights, self.rows + data.count
             self.held = self.judged = 0
         else:
-            self.buffer = self.new_buffer(data.examples.rows.values.base)
+            self.buffer = self.new_buffer(np.empty((0, self.buffer.shape[1])))
+            self.write(self.buffer[: data.count], data)
             self.held = self.judged = data.count
         weight = max(weights.tolist())
         return weight, weight * self.diagonal(hessians)
@@ -216,7 +222,7 @@ class Summary:
             if objective.loss.quadratic and gain < 0.999 * point.objective:
                 return point.moved_to(model + step)
             own = min(abs(point.loss), loss * share * problem.outputs)
-            if gain <= 0.05 * own + 1e-4 * share * (problem.data.examples.first_class >= 0):
+            if gain <= 0.05 * own + 1e-4 * share * (problem.data.sample.examples.first_class >= 0):
                 job = self.job(problem, model + step, loss, VALUE)
                 trial = yield from problem.evaluate(model + step, job)
                 if trial.smooth_objective <= point.smooth_objective:

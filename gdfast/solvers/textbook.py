@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import NotFinite
 from ..kernels import native
 from ..objective import SOFTMAX, compiled
-from ..passes.jobs import GRADIENT, VALUE, Baseline, Evaluate, padded, pass_work
+from ..passes.jobs import GRADIENT, LOSS, POISON, VALUE, Baseline, Evaluate, padded, pass_work
 from ..passes.memory import Data, Memory
 from ..passes.threads import BLOCK, GRAIN, SLICE, run_all, thread_count
 from .monitor import mean_loss
@@ -44,7 +44,9 @@ def update_rule(settings: Settings) -> dict[str, Any]:
         "average_from": settings.average or inf,
         "timely_l1": fixed,
         "summed": settings.summed,
-        "batch": 1 if settings.variant == STOCHASTIC else settings.batch_size or DEFAULT_BATCH,
+        "batch": {STOCHASTIC: 1, BATCH: 2**62}.get(settings.variant)
+        or settings.batch_size
+        or DEFAULT_BATCH,
     }
 
 
@@ -60,7 +62,7 @@ class Textbook:
         arrays = state["arrays"]
         kernel = native.Stochastic if settings.variant == STOCHASTIC else native.Minibatch
         loss, outputs = compiled(settings.objective.loss), arrays["model"].shape[1]
-        self.kernel = kernel(loss, self.rule, outputs, arrays, state["clock"])
+        self.kernel: Any = kernel(loss, self.rule, outputs, arrays, state["clock"])
 
     @classmethod
     def starting_at(cls, settings: Settings, model: np.ndarray, seed: int, t: float) -> "Textbook":
@@ -106,15 +108,12 @@ class Textbook:
     def learn(self, data: Memory) -> None:
         """One epoch on a chunk of a stream; on failure nothing has changed."""
         kernel, rows = self.kernel, data.examples.rows
-        local = rows.sparse and self.settings.variant != BATCH and kernel.stays_local(rows.count)
+        local = rows.sparse and kernel.stays_local(rows.count) and not self.has_large_batches(data)
         before = kernel.clock, self.rows, self.weight, self.seed
         undo = Undo(kernel.arrays, rows if local else None)
         try:
             self.count(data)
-            if self.settings.variant == BATCH:
-                self.apply(self.gradient(data, GRADIENT)[1], data.count)
-            else:
-                self.visit(data)
+            self.visit(data)
             if not undo.all_finite():
                 raise NotFinite
         except BaseException:
@@ -135,9 +134,9 @@ class Textbook:
         model = padded(self.kernel.coefficients(latest=True))
         job = Evaluate(self.settings.objective.loss, model, detail)
         totals, sums = data.sweep([job], self.threads)[0]
-        if totals[3] != 0:
+        if totals[POISON] != 0:
             raise NotFinite
-        return float(totals[0]), sums
+        return float(totals[LOSS]), sums
 
     def apply(self, gradient: np.ndarray, count: int) -> None:
         self.kernel.apply(gradient, count, self.unit)
@@ -147,9 +146,15 @@ class Textbook:
         self.seed = (self.seed + 1) % 2**64
         if settings.independent:
             return native.independent_batches(data.count, self.rule["batch"], self.seed, data.order)
-        if settings.shuffle and data.count > 1:
+        if settings.shuffle and data.count > 1 and settings.variant != BATCH:
             return native.shuffled(data.count, data.columns, self.seed, data.order, data.outputs)
         return data.order
+
+    def has_large_batches(self, data: Memory) -> bool:
+        """Whether a batch is worth sharing among threads, and outweighs a whole-model update."""
+        rows, width = min(self.rule["batch"], data.count), native.width_for(data.outputs)
+        work = rows * pass_work(1, data.entries / data.count, data.sparse, width)
+        return rows > 1 and work >= max(4 * BLOCK, min(8 * data.columns * width, SLICE))
 
     def visit(self, data: Memory) -> float:
         """Update on each row or batch once, and return the mean loss met on the way."""
@@ -158,11 +163,11 @@ class Textbook:
         width, losses = native.width_for(data.outputs), np.zeros(data.outputs)
         work = pass_work(1, data.entries / data.count, data.sparse, width)
         stochastic = self.settings.variant == STOCHASTIC
-        if not stochastic and min(batch, count) * work >= 4 * BLOCK:
+        if self.has_large_batches(data):
             return self.visit_large_batches(data, order, count) / count
-        if data.sparse and not kernel.stays_local(count):
+        if data.sparse and not kernel.stays_local(0):
             work += data.columns * width / batch
-        stride = max(1, int(SLICE / work / batch)) * batch
+        stride = max(1, int(SLICE / work / batch)) * min(batch, count)
         groups = self.groups(count * work) if stochastic and width > 8 else None
         for start in range(0, count, stride):
             rows = examples, order, start, min(start + stride, count), self.unit, losses
@@ -237,7 +242,7 @@ class Textbook:
             return False
         part = sample.batch(1024)
         totals, _ = part.sweep([Baseline(loss, padded(0 * start[-1:]))], 1)[0]
-        if last.objective * part.weight < 2 * totals[0]:
+        if last.objective * part.weight < 2 * totals[LOSS]:
             return False
         values = [
             mean_loss(data, loss, m, settings.n_jobs) + settings.penalty(m) for m in (start, end)
