@@ -292,3 +292,14 @@ def test_a_weight_of_two_is_the_row_twice(form, family):
     weighted = make().fit(form(X), y, sample_weight=weights * 1e6)
     repeated = make().fit(form(X.repeat(weights, axis=0)), y.repeat(weights))
     assert_allclose(model_of(weighted), model_of(repeated), atol=1e-7)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "log_loss"])
+def test_a_warm_start_on_text_goes_on_from_the_row_slopes(loss):
+    X, y = text(loss, rows=3000)
+    model = classifier("SGD", loss=loss, warm_start=True).fit(X, y)
+    cold = model.n_iter_
+    assert model.fit(X, y).n_iter_ <= cold / 2
+    other = text(loss, rows=3000, seed=1)  # slopes that belong to other rows do no harm
+    best = classifier("SGD", loss=loss).fit(*other).objective(*other)
+    assert_allclose(model.fit(*other).objective(*other), best, rtol=1e-3)

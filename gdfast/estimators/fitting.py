@@ -1,6 +1,6 @@
 """`fit`, for every estimator: from checked input to fitted attributes, all or nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
@@ -35,6 +35,7 @@ class Fitting(Linear):
     _default_power_t: ClassVar[float] = 0.5
     _passive_loss: ClassVar[str] = "hinge"
     _past: dict[str, Any] | None = None
+    _row_states: Sequence[Any] = ()  # what dual passes left, for the next warm start
     n_iter_: int
     t_: float
     alpha_: float

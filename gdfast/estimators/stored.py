@@ -14,7 +14,7 @@ from .streaming import Streaming
 
 FORMAT = 1
 LEARNERS: dict[str, Any] = {"textbook": Textbook, "stream": Stream}
-PRIVATE = ("_encoding", "_learner", "_past", "_single", "_streaming_under")
+PRIVATE = ("_encoding", "_learner", "_past", "_row_states", "_single", "_streaming_under")
 
 
 def _aligned(value: Any) -> Any:

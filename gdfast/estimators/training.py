@@ -89,7 +89,7 @@ def train(model: "Fitting", data: Data, settings: Settings, start: Any, extras: 
     model.alpha_, model.history_ = settings.alpha, monitor.history
     solver: Auto | Textbook
     if settings.schedule == "auto":
-        solver = Auto(data, settings, start, seed)
+        solver = Auto(data, settings, start, seed, model._row_states if model.warm_start else ())
     else:
         if start is None:
             start = model._textbook_start(data.columns, data.outputs, settings)
@@ -116,5 +116,7 @@ def train(model: "Fitting", data: Data, settings: Settings, start: Any, extras: 
         trouble = divergence(last) if solver.diverged(data, start, end, last) else trouble
     else:
         model._past = solver.past(end)
+        if model.warm_start:
+            model._row_states = [problem.row_state for problem in solver.problems]
     if trouble:
         warn(ConvergenceWarning, trouble)

@@ -19,6 +19,8 @@ def read_features(X: Any, name: str = "X") -> tuple[native.Rows, Names]:
     if rows is None:
         labels = None
         # Ask the type, because a frame also answers to the names of its columns.
+        if hasattr(type(X), "collect"):
+            raise TypeError(f"{name} is a lazy frame; call its collect() first")
         if hasattr(type(X), "columns") and hasattr(type(X), "to_numpy"):
             labels = np.asarray(X.columns, object)
             names = _names(labels, name)

@@ -1,6 +1,6 @@
 """learning_rate="auto": which solver runs, and the outputs that they solve side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,10 @@ from ..passes.jobs import DIAGONAL
 from ..passes.memory import Data, Memory
 from .constant import best_intercepts
 from .descent import Descent
-from .driver import Steps, in_step, quietly
+from .driver import Progress, Steps, in_step, quietly
 from .dual import Dual
-from .problem import Problem, column_shift, parts_of, shifted, side_by_side
+from .problem import Point, Problem, column_shift, parts_of, shifted, side_by_side
+from .quadratic import newton_step
 from .settings import BATCH, STOCHASTIC, Epoch, Settings
 from .smoothing import broaden
 from .summary import fits_a_summary
@@ -56,7 +57,10 @@ def minimise(
     and batch fits with neither. Descent on all the rows finishes."""
     warm, data, before = start is not None, problem.data, ""
     problem.precision = tol / 100
-    model, descent = problem.start() if start is None else start, Descent(problem, tol)
+    model = problem.start() if start is None else start
+    if is_small_least_squares(problem) and (end := (yield from in_one_step(problem, model))):
+        yield Progress(end.model, end.objective, 1.0, 0.0, True, "newton")
+    descent = Descent(problem, tol)
     if settings.variant == STOCHASTIC and by_rows(problem, settings, descent, warm):
         model = yield from Dual(problem, tol, seed, settings.shuffle).run(start)
         warm, before = True, "dual+"
@@ -73,12 +77,34 @@ def minimise(
     yield from descent.run(model, warm, before)
 
 
+def is_small_least_squares(problem: Problem) -> bool:
+    """Whether planning a descent would cost as much as solving the problem."""
+    data, objective = problem.data, problem.objective
+    small = (data.count + data.columns) * data.columns**2 < 1e7
+    return small and objective.loss.quadratic and not objective.has_corners
+
+
+def in_one_step(problem: Problem, model: np.ndarray) -> Steps[Point | None]:
+    """The minimum of a quadratic, unless rounding leaves a doubt."""
+    job = problem.job(model)
+    job.share = 1
+    point = problem.recalled(model) or (yield from problem.evaluate(model, job))
+    if point.hessian is None:
+        return None
+    found = newton_step(point.hessian, point.gradient, model, problem.objective, point.loss)
+    return problem.recalled(model + found.step) if found.definite else None
+
+
 def by_rows(problem: Problem, settings: Settings, descent: Descent, warm: bool) -> bool:
     """Whether dual passes can run, and win."""
     data, kinked = problem.data, problem.objective.loss.kinked
     if descent.narrow or problem.outputs > 1 or not isinstance(data, Memory):
         return False
-    if warm and problem.row_state is None and not (kinked and problem.objective.l2):
+    if (
+        warm
+        and problem.row_state is None
+        and not (kinked and problem.objective.l2 and settings.most_epochs >= 20)
+    ):
         return False  # they cannot start from coefficients, and only under a kink win even so
     if settings.most_epochs < 20:
         return True
@@ -86,9 +112,20 @@ def by_rows(problem: Problem, settings: Settings, descent: Descent, warm: bool) 
 
 
 class Auto:
-    def __init__(self, data: Data, settings: Settings, start: np.ndarray | None, seed: int) -> None:
+    def __init__(
+        self,
+        data: Data,
+        settings: Settings,
+        start: np.ndarray | None,
+        seed: int,
+        row_states: Sequence[Any] = (),
+    ) -> None:
         self.settings, self.shift = settings, column_shift(data, settings.objective)
         self.problems = problems_of(data, settings, self.shift)
+        whole = isinstance(data, Memory) and data.counted().order is None
+        for problem, state in zip(self.problems, row_states if whole else (), strict=False):
+            if state is not None and len(state) == data.count:
+                problem.row_state = state.copy()
         starts: list[np.ndarray | None] = [None] * len(self.problems)
         if start is not None:
             starts = [*parts_of(shifted(start, self.shift), len(starts))]

@@ -127,13 +127,5 @@ class Descent:
             failures = (
                 0 if narrowed or after.smooth_objective < point.smooth_objective else failures + 1
             )
-            if (
-                problem.known is not None
-                and after.job is problem.known.job
-                and step.exact
-                and length == 1
-                and after is not problem.known
-            ):
-                yield Progress(after.model, after.objective, length, 0, True, prefix + "newton")
             self.method.learn(point, after, length, step.gain)
             point = after

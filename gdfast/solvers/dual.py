@@ -92,7 +92,7 @@ class Dual:
         return self.mean(terms) - ridge - self.imbalance**2 * (self.length / objective.l2 / 2 + 100)
 
     def resume(self, start: np.ndarray) -> Steps[None]:
-        """Go on from the slopes that another penalty left."""
+        """Go on from the slopes that an earlier fit left."""
         examples, size = self.examples, len(start)
         pulls = native.Examples(examples.rows, -self.state[:, SLOPE, None], examples.weights)
         job = Evaluate(Loss(softness=1), np.zeros((size, 1)), GRADIENT, None, self.problem.shift)
@@ -100,6 +100,10 @@ class Dual:
         self.free[:-1], self.free[-1] = -self.gain * sums[:-1, 0], start[-1, 0]
         self.model[-1] = self.free[-1]
         self.recentre(start[:-1, 0])
+        ours, theirs = self.model[:-1], start[:-1].ravel()
+        lengths = native.inner_product(ours, ours) * native.inner_product(theirs, theirs)
+        if native.inner_product(ours, theirs) < 0.5 * lengths**0.5:  # they were for other rows
+            self.state[:] = self.centre[:] = self.free[:-1] = self.model[:-1] = 0
 
     def run(self, start: np.ndarray | None) -> Steps[np.ndarray]:
         """Epochs while they pay; returns the model for another solver to finish."""

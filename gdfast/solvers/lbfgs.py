@@ -103,12 +103,28 @@ class LBFGS:
         estimate = (
             10 * gain + 3 * max(values[-span - 1] - values[-1], 0) if len(values) > span else np.inf
         )
-        bound = np.inf
-        if objective.l2:
-            centred = gradient[:-1] - self.means * gradient[-1]
-            bound = native.inner_product(centred, centred) / (2 * objective.l2)
-            bound += float(gradient[-1] ** 2 @ self.inverse[-1])
+        bound = point.smooth_objective - self.floor(point, gradient) if objective.l2 else np.inf
         return Step(direction, gain, min(estimate, bound), True, bound <= 2 * estimate)
+
+    def floor(self, point: Point, gradient: np.ndarray) -> float:
+        """A value that the smoothed objective never goes under.
+
+        By the ridge, each gradient gives a bowl that lies below the objective, and so does any mean
+        of two bowls. The best mean of the new one and the last has a higher bottom than either.
+        """
+        ridge, centred = self.problem.objective.l2, gradient[:-1] - self.means * gradient[-1]
+        bottom = point.smooth_objective - native.inner_product(centred, centred) / (2 * ridge)
+        bottom -= float(gradient[-1] ** 2 @ self.inverse[-1])
+        centre = point.model[:-1] - centred / ridge
+        if len(self.values) > 1:
+            apart = self.centre - centre
+            lift = ridge / 2 * native.inner_product(apart, apart)
+            share = min(1, max(0, 0.5 + (self.bottom - bottom) / (2 * lift))) if lift else 0
+            bottom += share * (self.bottom - bottom) + share * (1 - share) * lift
+            native.add_scaled(centre, apart, share)
+        self.centre: np.ndarray = centre
+        self.bottom: float = bottom
+        return bottom
 
     def hunch(self, step: Step) -> float:
         """A quicker estimate of the smoothed problem's gap, good enough to narrow the bend on."""

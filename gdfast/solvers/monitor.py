@@ -1,7 +1,7 @@
 """What happens after each epoch under any method: history, validation, progress and stopping."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from itertools import islice
 from time import perf_counter
 from typing import Any
@@ -35,8 +35,7 @@ class Monitor:
         self.best_loss, self.stalls, self.began = np.inf, 0, perf_counter()
 
     def follow(self, epochs: Iterator[Epoch], callback: Callable[[Epoch], object]) -> Epoch:
-        with ExitStack() as stack:
-            bar = stack.enter_context(self.progress_bar()) if self.verbose else None
+        with self.progress_bar() if self.verbose else nullcontext() as bar:
             for epoch in islice(epochs, min(self.settings.most_epochs, 2**62)):
                 self.history["objective"].append(epoch.objective)
                 self.history["seconds"].append(perf_counter() - self.began)

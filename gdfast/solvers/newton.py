@@ -129,13 +129,12 @@ class Newton:
             matrix = matrix + np.diag(self.damping * np.maximum(self.peak, matrix.diagonal()))
         if chosen is None:
             found = newton_step(matrix, point.gradient, point.model, objective, point.loss)
-            direction, gain, sure, exact = found
+            direction, gain, sure, _ = found
             remaining = (4 if point.exact else 6) * gain
         else:
             rows, direction = np.append(chosen, -1), np.zeros(point.model.shape)
             part = point.gradient[rows], point.model[rows]
             direction[rows], gain, sure, _ = newton_step(matrix, *part, objective, point.loss)
-            exact = False
             left_out = steepest(point, objective) ** 2 / centred_diagonal(point, objective)[1]
             left_out[rows] = 0
             self.left_out = float(left_out.sum())
@@ -149,10 +148,4 @@ class Newton:
         if objective.has_corners:  # zeros that the step would reach belong in the result
             sure &= not ((point.model + direction == 0) & (point.model != 0))[:-1].any()
         self.last_gain = gain
-        return Step(
-            direction,
-            gain,
-            remaining,
-            sure and not self.damping,
-            exact=exact and point.exact and not self.damping,
-        )
+        return Step(direction, gain, remaining, sure and not self.damping)

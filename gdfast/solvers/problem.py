@@ -59,7 +59,6 @@ class Step(NamedTuple):
     remaining: float  # an estimate of the gap of the smoothed problem
     sure: bool  # whether a fit may stop on that estimate
     proven: bool = False  # whether it is a bound
-    exact: bool = False  # whether the direction ends at the very minimum of the quadratic model
 
 
 def column_shift(data: Data, objective: Objective) -> np.ndarray | None:
