@@ -131,6 +131,7 @@ def test_chunks_may_be_empty_tiny_or_of_different_kinds():
 def test_the_baseline_is_that_of_all_rows(loss, monkeypatch):
     """Gaps are relative to the gain over the best constant, which a sample would misjudge."""
     model = (GDClassifier if loss in ("log_loss", "softmax") else GDRegressor)(loss=loss)
+    model.set_params(positive=loss == "mse")  # plain least squares ends before it needs a baseline
     X, y = problem(model, 100_000, 2)
     weights = np.ones(len(y))
     weights[np.argsort(y)[-3:]] = 10_000

@@ -60,7 +60,7 @@ def assert_local_answer(model, X, y, weights=None, **offset):
 
 
 MODELS = [
-    GDRegressor(),
+    GDRegressor(positive=True),
     SGDRegressor(penalty="l1", alpha=0.05),
     GDRegressor(loss="poisson"),
     GDRegressor(loss="gamma"),

@@ -41,7 +41,7 @@ cdef class Online:
 
     cdef inline double coefficient(self, Py_ssize_t at, double ease) noexcept nogil:
         return ease * larger(shrink(self.pull[at], self.stream.l1 * self.stream.weight),
-                                 self.stream.lowest)
+                             self.stream.lowest)
 
     def coefficients(self, const Py_ssize_t[::1] columns=None):
         """The model, or its given columns, then the intercept."""
