@@ -33,7 +33,7 @@ class Streaming(Fitting):
         if not ready or "coef_" in own or ("intercept_" in own and self._intercept_changed()):
             return self._restart(X, y, weights, offset, classes)
         piece = read_piece(self._target, learner.settings.objective.loss, X, y, weights, offset)
-        rows, names = piece[:2]
+        rows, names = piece.rows, piece.names
         if rows.columns != own["n_features_in_"] or names is not None or "feature_names_in_" in own:
             self._check_columns(rows, names)
         if classes is not None and not np.array_equal(classes, own.get("classes_", ())):
@@ -43,6 +43,7 @@ class Streaming(Fitting):
         except UnknownLabel:
             return self._restart(X, y, weights, offset, classes)
         self._learn(piece, examples)
+        own.pop("intercept_", None)
         return self
 
     def _intercept_changed(self) -> bool:
@@ -58,7 +59,6 @@ class Streaming(Fitting):
             require_finite(piece.rows, piece.names)
             raise overflow(learner.settings) from None
         self.t_ = learner.t
-        self.__dict__.pop("intercept_", None)
 
     def _restart(self, X: Any, y: Any, weights: Any, offset: Any, classes: Any) -> Self:
         """A call that needs the learner to be made or changed; it works on a copy."""

@@ -87,7 +87,8 @@ def read_piece(
         elif loss.family == TWEEDIE and loss.power >= 0:
             require_all(y >= 0, y, f"{name} must not be negative under this loss")
     offset = None if offset is None else read_offset(offset, count)
-    return Piece(rows, names, y, read_weights(weights, count), offset)
+    weights = None if weights is None else read_weights(weights, count)
+    return Piece(rows, names, y, weights, offset)
 
 
 @dataclass

@@ -40,6 +40,7 @@ class Stream:
         self.kernel = native.Online(compiled(objective.loss), rule, self.columns, self.outputs)
         self.pull = self.kernel.arrays["pull"][:, : self.outputs]
         self.stiffness = self.kernel.arrays["stiffness"]
+        self.undo = Undo(self.kernel.arrays)
         self.largest = self.kernel.arrays["largest"]
         self.pull[:], self.stiffness[:] = state["pull"], state["stiffness"]
         self.largest[:] = state["largest"]
@@ -135,13 +136,11 @@ class Stream:
 
     def learn(self, data: Memory) -> None:
         """Take in a chunk; on failure nothing has changed."""
-        count, half_life = data.count, self.settings.half_life
-        blocks = round(
-            count / (BLOCK_ROWS if half_life is None else min(BLOCK_ROWS, 1 + half_life / 8))
-        )
+        count, half_life, blocks = data.count, self.settings.half_life, 1
         if count > 1:
+            size = BLOCK_ROWS if half_life is None else min(BLOCK_ROWS, 1 + half_life / 8)
             work = pass_work(count, data.entries, data.sparse, self.outputs)
-            blocks = min(count, max(blocks, int(4 * work / SLICE)))
+            blocks = min(count, max(round(count / size), int(4 * work / SLICE)))
         if blocks <= 1:
             self.learn_block(data)
             return
@@ -170,11 +169,11 @@ class Stream:
                 self.age,
                 summary and vars(summary).copy(),
             )
-            undo = Undo(self.kernel.arrays, data.examples.rows)
+            self.undo.save(data.examples.rows)
             try:
                 self.by_newton(summary, data) if summary else self.widely(data)
             except BaseException:
-                undo.restore()
+                self.undo.restore()
                 self.kernel.stream, self.shift, self.drift, self.age, kept = before
                 if summary and kept:
                     vars(summary).update(kept)

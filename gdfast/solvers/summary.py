@@ -38,13 +38,14 @@ class Summary:
         self.rows, self.judged, self.held = state["rows"], state["judged"], len(state["buffer"])
         self.columns = len(self.model) - 1
         self.capacity = max(256, 2 * len(self.hessians[0]))
-        self.buffer = self.new_buffer(state["buffer"])
+        self.buffer = self.lines(self.capacity, state["buffer"])
 
-    def new_buffer(self, rows: np.ndarray) -> np.ndarray:
-        """Each line holds a row, its weight, its sample weight, its targets and its offsets."""
-        buffer = np.empty((self.capacity, self.columns + 2 + 2 * self.outputs))
-        buffer[: len(rows)] = rows
-        return buffer
+    def lines(self, count: int, first: np.ndarray) -> np.ndarray:
+        """Each holds a row, its weight and sample weight (1), its targets and its offsets (0)."""
+        lines = np.zeros((count, self.columns + 2 + 2 * self.outputs))
+        lines[:, self.columns : self.columns + 2] = 1
+        lines[: len(first)] = first
+        return lines
 
     @staticmethod
     def first_state(
@@ -95,9 +96,10 @@ class Summary:
     def can_wait(self, count: int) -> bool:
         """Whether so many more rows are too few, beside the past, to be worth a Newton step."""
         held = self.held + count
-        waiting = held - self.judged
-        memory = min(self.rows + self.judged, self.settings.half_life or np.inf)
-        return held < self.capacity and 8 * waiting < memory
+        enough, half_life = 8 * (held - self.judged), self.settings.half_life
+        if half_life is not None and enough >= half_life:
+            return False
+        return held < self.capacity and enough < self.rows + self.judged
 
     def write(self, lines: np.ndarray, data: Memory) -> None:
         examples, columns = data.examples, self.columns
@@ -106,10 +108,9 @@ class Summary:
         if examples.weights is not None:
             lines[:, columns] = own(examples.weights)
             lines[:, columns + 1] = 1 if data.weights is None else own(data.weights)
-        else:
-            lines[:, columns : columns + 2] = 1
         lines[:, columns + 2 : -self.outputs] = own(examples.y)
-        lines[:, -self.outputs :] = 0 if examples.offset is None else own(examples.offset)
+        if examples.offset is not None:
+            lines[:, -self.outputs :] = own(examples.offset)
 
     def hold(self, data: Memory) -> None:
         self.write(self.buffer[self.held : self.held + data.count], data)
@@ -119,8 +120,7 @@ class Summary:
         """The rows that wait, and then these."""
         if not self.held and data.count >= self.capacity:
             return data
-        lines = np.empty((self.held + data.count, self.buffer.shape[1]))
-        lines[: self.held] = self.buffer[: self.held]
+        lines = self.lines(self.held + data.count, self.buffer[: self.held])
         self.write(lines[self.held :], data)
         rows, weights, y, offset = self.split(lines)
         first_class = data.examples.first_class
@@ -160,20 +160,17 @@ class Summary:
             problem.past_weight = weights[k] or 1e-300
             solvers.append(self.settle(problem, model, loss / self.outputs))
         points = results(solvers, self.settings.n_jobs)
-        self.model, weights = (
-            side_by_side([point.model for point in points]),
-            weights + data.weight,
-        )
+        self.model = side_by_side([point.model for point in points])
+        weights = weights + data.weight
         hessians: list[Any] = [point.hessian for point in points]
+        if self.held or data.count < self.capacity:
+            self.buffer = self.lines(self.capacity, self.buffer[:0])
         if data.count >= self.capacity:
-            self.anchor, self.gradient = (
-                self.model,
-                side_by_side([point.gradient for point in points]),
-            )
+            self.anchor = self.model
+            self.gradient = side_by_side([point.gradient for point in points])
             self.hessians, self.weights, self.rows = hessians, weights, self.rows + data.count
             self.held = self.judged = 0
         else:
-            self.buffer = self.new_buffer(np.empty((0, self.buffer.shape[1])))
             self.write(self.buffer[: data.count], data)
             self.held = self.judged = data.count
         weight = max(weights.tolist())
@@ -222,6 +219,8 @@ class Summary:
             if objective.loss.quadratic and gain < 0.999 * point.objective:
                 return point.moved_to(model + step)
             own = min(abs(point.loss), loss * share * problem.outputs)
+            if gain <= 0.015 * own:  # too small a step to need checking
+                return point.moved_to(model + step)
             if gain <= 0.05 * own + 1e-4 * share * (problem.data.sample.examples.first_class >= 0):
                 job = self.job(problem, model + step, loss, VALUE)
                 trial = yield from problem.evaluate(model + step, job)

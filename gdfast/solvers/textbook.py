@@ -63,6 +63,7 @@ class Textbook:
         kernel = native.Stochastic if settings.variant == STOCHASTIC else native.Minibatch
         loss, outputs = compiled(settings.objective.loss), arrays["model"].shape[1]
         self.kernel: Any = kernel(loss, self.rule, outputs, arrays, state["clock"])
+        self.undo = Undo(self.kernel.arrays)
 
     @classmethod
     def starting_at(cls, settings: Settings, model: np.ndarray, seed: int, t: float) -> "Textbook":
@@ -110,14 +111,14 @@ class Textbook:
         kernel, rows = self.kernel, data.examples.rows
         local = rows.sparse and kernel.stays_local(rows.count) and not self.has_large_batches(data)
         before = kernel.clock, self.rows, self.weight, self.seed
-        undo = Undo(kernel.arrays, rows if local else None)
+        self.undo.save(rows if local else None)
         try:
             self.count(data)
             self.visit(data)
-            if not undo.all_finite():
+            if not self.undo.all_finite():
                 raise NotFinite
         except BaseException:
-            undo.restore()
+            self.undo.restore()
             kernel.clock, self.rows, self.weight, self.seed = before
             raise
 
