@@ -99,6 +99,7 @@ class Evaluate:
     share: float = 0
     chosen: np.ndarray | None = None
     baseline: np.ndarray | None = None  # an intercept-only model, whose loss ends the totals
+    undivided: bool = False  # whether to run as one block, whatever the work
     keeps_scores: bool = False
     scores: np.ndarray | None = None
 
@@ -128,7 +129,7 @@ class Evaluate:
         def kernel(*blocks: Any) -> Sums:
             return native.evaluate(*known, *blocks, *options)
 
-        sums = in_rounds(kernel, count, work, size, n_jobs, buffers)
+        sums = in_rounds(kernel, count, 0 if self.undivided else work, size, n_jobs, buffers)
         if self.baseline is not None:
             totals, _ = Baseline(self.loss, self.baseline).run(examples, order, n_jobs)
             sums[0][BASELINE] = totals[LOSS]

@@ -12,7 +12,7 @@ from ..passes.jobs import LOSS, Baseline, padded, pass_work
 from ..passes.memory import Memory
 from ..passes.threads import SLICE
 from .constant import best_intercepts
-from .drift import Drift
+from .drift import WINDOW, Drift
 from .problem import column_shift, shifted
 from .settings import Settings
 from .summary import Summary, fits_a_summary
@@ -200,7 +200,7 @@ class Stream:
         order = self.shuffled(data) if self.settings.shuffle and data.count > 1 else data.order
         losses, y = np.empty(data.count), data.examples.y
         self.by_rows(data, order, losses)
-        kept = self.kept(data, losses, y if order is None else y[order.visits()])
+        kept = self.kept(data, data.count, losses, y if order is None else y[order.visits()])
         self.forget(kept)
         if kept == NOTHING:
             self.largest[:] = 0
@@ -237,18 +237,21 @@ class Stream:
             shift = column_shift(rows, self.settings.objective)
             summary.model = shifted(shifted(summary.model, self.shift, -1), shift)
             self.shift = shift
-        losses = summary.losses(rows, self.shift)
-        new = slice(summary.judged, None)
-        summary.forget(self.kept(rows, losses[new], rows.own(rows.examples.y)[new]))
-        weight, stiffness = summary.step(rows, self.shift, float(losses.sum()) / rows.count)
+        new, judged = slice(summary.judged, None), rows
+        if not summary.judged and rows.count > 3 * WINDOW:  # a sample tells the loss well enough
+            judged = rows.batch(2 * WINDOW)
+        losses = summary.losses(judged, self.shift)
+        y, count = judged.own(rows.examples.y), rows.count - summary.judged
+        summary.forget(self.kept(rows, count, losses[new], y[new]))
+        weight, stiffness = summary.step(rows, self.shift, float(losses.sum()) / judged.count)
         self.set_totals(weight=weight)
         self.rest_at(summary.model, stiffness * self.columns)
 
-    def kept(self, data: Memory, losses: np.ndarray, y: np.ndarray) -> float:
-        """The share of the past to keep, now that these new rows have these losses."""
+    def kept(self, data: Memory, count: int, losses: np.ndarray, y: np.ndarray) -> float:
+        """The share of the past to keep, after `count` new rows, some of which had these losses."""
         half_life = self.settings.half_life
         if half_life is not None:
-            self.age += len(losses)
+            self.age += count
             if self.age * 16 < half_life and not self.summary:
                 return 1
             kept, self.age = 0.5 ** (self.age / half_life), 0

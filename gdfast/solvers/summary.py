@@ -186,6 +186,7 @@ class Summary:
     def job(self, problem: Problem, model: np.ndarray, loss: float, detail: int) -> Evaluate:
         """A kink is rounded over a width that narrows as rows gather to fill it."""
         job, shape = problem.job(model, detail), problem.objective.loss
+        job.undivided = model.size < 200  # the rows are in this core's cache, which beats threads
         if detail == GRADIENT:  # a long past makes up for a sample of each block
             job.share = 1 if shape.quadratic else min(1, 0.15 + 8 * model.size / (self.rows + 1))
         job.halo = 0.02 * (not shape.quadratic), 1
