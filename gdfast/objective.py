@@ -48,6 +48,11 @@ class Loss(NamedTuple):
         return self.family == PIECEWISE and not self.quadratic
 
     @property
+    def steepest(self) -> float:
+        """The largest slope that it has."""
+        return 1.0 if self.family in (LOGISTIC, SOFTMAX) else max(self.high, -self.low)
+
+    @property
     def can_diverge(self) -> bool:
         return self.family in (PIECEWISE, TWEEDIE) and not self.bounded
 

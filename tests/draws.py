@@ -181,3 +181,8 @@ def draw_text(seed):
     X = documents(rng, 150 if loss == "softmax" else 300, 2500, counts=counts)
     extras = draw_extras(rng, X.shape[0], classes if classes > 2 else 1)
     return Draw(X, targets(rng, X, loss, classes), params, extras, ["counts"] * counts)
+
+
+def draw_few_rows(seed):
+    """More columns than rows, and enough of them for the matrix to be over the rows."""
+    return draw(seed, (20 + seed % 30, 70 + seed % 50))

@@ -15,6 +15,7 @@ SELECTION = [
     "test_cases.py::test_probabilities_do_not_underflow",
     "test_cases.py::test_a_large_offset_in_a_column",
     "test_optimum.py::test_each_solver_is_reached",
+    "test_optimum.py::test_far_more_columns_than_rows_take_few_steps",
     "test_optimum.py::test_l1_gives_exact_zeros",
     "test_optimum.py::test_objective_is_the_documented_formula",
     "test_streams.py::test_a_class_appears_mid_stream",

@@ -12,6 +12,7 @@ from draws import (
     classifier,
     documents,
     draw,
+    draw_few_rows,
     draw_tall,
     draw_text,
     estimator,
@@ -26,9 +27,9 @@ from sklearn import linear_model
 from sklearn.model_selection import train_test_split
 
 from gdfast import ConvergenceWarning
+from gdfast.solvers import interior
 
 families = pytest.mark.parametrize("family", FAMILIES)
-KINK_AND_CORNERS = 3  # draw_text: epsilon_insensitive under an elastic net, on counts
 
 
 def check(seed, family, source=draw):
@@ -62,14 +63,56 @@ def test_tall_problems(seed, family):
 @families
 @pytest.mark.parametrize("seed", range(len(LOSSES)))
 def test_wide_sparse_problems(seed, family):
-    if seed != KINK_AND_CORNERS:
-        check(seed, family, draw_text)
-        return
-    drawn = draw_text(seed)  # a known slow case: it may run out of epochs, and must then say so
-    with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
-        model = drawn.fit(family, max_iter=150)
-    assert not model.converged_
-    assert drawn.tol < drawn.problem.gap(model) < 1
+    check(seed, family, draw_text)
+
+
+@pytest.mark.parametrize("seed", range(2 * len(LOSSES)))
+def test_few_rows(seed):
+    check(seed, "GD", draw_few_rows)
+
+
+@pytest.mark.parametrize("seed", range(5 * len(LOSSES)))
+def test_small_problems_without_interior_steps(seed, monkeypatch):
+    """Descent takes over when those fail, and runs alone on rows that are not in memory."""
+    monkeypatch.setattr(interior, "LARGEST", 0)
+    assert "interior" not in check(seed, "GD").solver_
+
+
+@pytest.mark.parametrize("penalty", ["l2", "l1", "elasticnet"])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge", "epsilon_insensitive", "huber", "mse"])
+def test_far_more_columns_than_rows_take_few_steps(loss, penalty):
+    X, y = plain(loss, rows=40, columns=200)
+    model = estimator("SGD", loss, penalty=penalty).fit(X, y)
+    assert Problem.of(model, X, y).gap(model) <= (1e-3 if loss in KINKED else 1e-4)
+    assert model.n_iter_ < 40
+    if penalty == "l1":
+        assert np.count_nonzero(model.coef_) <= 44  # a vertex has no more than there are rows
+
+
+def test_one_huge_column_among_more_columns_than_rows():
+    X, y = plain("hinge", rows=40, columns=100)
+    X[:, 0] *= 1e8
+    model = classifier("SGD").fit(X, y)
+    assert model.converged_
+    assert Problem.of(model, X, y).gap(model) <= 1e-3
+
+
+@families
+@pytest.mark.parametrize("penalty", ["l2", "l1", "elasticnet"])
+@pytest.mark.parametrize("loss", ["log_loss", "huber", "softmax", "mse"])
+def test_empty_and_rare_columns_are_left_out_at_no_cost(loss, penalty, family):
+    X, y = text(loss, rows=200, columns=600, **{"classes": 3} if loss == "softmax" else {})
+    X = sp.hstack([X, 1000 + np.arange(200)[:, None] / 200], format="csr")  # one has an offset
+    places = np.sort(np.random.default_rng(0).choice(20_000, X.shape[1], replace=False))
+    spread = sp.csr_array((X.data, places[X.indices], X.indptr), (200, 20_000))
+    weights = np.random.default_rng(0).lognormal(size=200)
+    make = partial(estimator, family, loss, penalty=penalty, alpha=3e-4, tol=1e-7)
+    narrow, wide = (make().fit(rows, y, sample_weight=weights) for rows in (X, spread))
+    assert_allclose(wide.objective(spread, y, weights), narrow.objective(X, y, weights), rtol=1e-6)
+    assert not np.delete(wide.coef_, places, axis=-1).any()
+    wide.set_params(warm_start=True, tol=1e-4).fit(spread, y, sample_weight=weights)
+    assert_allclose(wide.objective(spread, y, weights), narrow.objective(X, y, weights), rtol=1e-4)
+    assert wide.partial_fit(spread[:5], y[:5]).coef_.shape[-1] == 20_000
 
 
 def text(loss, rows=400, columns=3000, seed=0, counts=False, **options):
@@ -81,7 +124,8 @@ def text(loss, rows=400, columns=3000, seed=0, counts=False, **options):
 @pytest.mark.parametrize(
     ("family", "data", "solver"),
     [
-        ("GD", plain, "newton"),
+        ("GD", plain, "interior"),
+        ("GD", partial(plain, rows=12_000), "newton"),
         ("GD", text, "lbfgs"),
         ("SGD", text, "dual"),
         ("MBGD", text, "lbfgs"),

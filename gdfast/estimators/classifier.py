@@ -13,7 +13,7 @@ from ..kernels import native
 from ..objective import CLASSIFICATION_LOSSES
 from ..solvers.settings import Settings
 from .arguments import Supervised
-from .linear import CLIPPED, SCORES, SHARES, SIGMOIDS, WINNERS, is_dask
+from .predicting import CLIPPED, SCORES, SHARES, SIGMOIDS, WINNERS, is_dask
 
 LINKS = {"log_loss": SIGMOIDS, "modified_huber": CLIPPED, "softmax": SHARES}
 

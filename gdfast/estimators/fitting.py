@@ -14,7 +14,7 @@ from ..solvers.crossval import with_alpha
 from ..solvers.diagnosis import overflow
 from ..solvers.monitor import History, mean_loss
 from ..solvers.settings import BATCH, STOCHASTIC, Settings
-from .linear import Linear, is_dask
+from .predicting import Predicting, is_dask
 from .resolve import settings_of
 from .training import Callback, Extras, requested_start, train
 
@@ -28,7 +28,7 @@ OPTIONAL = ("classes_", "feature_names_in_", "cv_results_", "_learner", "_past",
 FITTED = ("coef_", "intercept_", *OPTIONAL)  # what a new fit might not overwrite
 
 
-class Fitting(Linear):
+class Fitting(Predicting):
     _variant: ClassVar[str]
     _target: ClassVar[str] = VALUES
     _default_schedule: ClassVar[str] = "optimal"

@@ -9,7 +9,7 @@ from ..inputs.examples import read_values, read_weights
 from ..objective import LOG_LINKED, REGRESSION_LOSSES
 from .arguments import Supervised
 from .fitting import Penalty
-from .linear import EXPONENTIALS, SCORES, is_dask
+from .predicting import EXPONENTIALS, SCORES, is_dask
 
 
 @dataclass(init=False, eq=False, repr=False, kw_only=True, match_args=False)

@@ -10,7 +10,7 @@ from ..inputs.numbers import finite_doubles
 from ..solvers.settings import STOCHASTIC
 from .classifier import Classifier
 from .fitting import Penalty, Seed
-from .linear import SCORES, is_dask
+from .predicting import SCORES, is_dask
 from .protocol import estimator
 from .regressor import Regressor
 from .stored import Stored

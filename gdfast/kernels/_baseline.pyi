@@ -50,6 +50,8 @@ class Rows:
     ordered: bool
     @property
     def scratch(self) -> int: ...
+    @property
+    def skips_most_columns(self) -> bool: ...
 
 # Both give None for input that they cannot read. Any spares the callers that know better.
 def dense_rows(X: object) -> Rows | Any: ...
@@ -96,12 +98,14 @@ class Examples:
         first_class: int = -1,
     ) -> None: ...
 
-# inspect.pyx
+# inspect.pyx and reshape.pyx
 
 def repeats_a_column(rows: Rows) -> bool: ...
 def column_offsets(rows: Rows, sample: Order) -> ndarray | None: ...
 def squared_lengths(rows: Rows, sample: Order, shift: ndarray | None) -> ndarray: ...
 def all_finite(values: ndarray) -> bool: ...
+def transposed(rows: Rows, order: Order | None, shift: ndarray | None) -> Rows: ...
+def compacted(examples: Examples, least: float) -> tuple[Rows, ndarray]: ...
 
 # batch.pyx and line.pyx
 
@@ -150,6 +154,9 @@ def slopes_along(
     crew: Crew | None = None,
     threads: int = 1,
 ) -> ndarray: ...
+def best_intercept(
+    examples: Examples, loss: Loss, order: Order | None, low: float, high: float
+) -> float: ...
 
 # iterate.pyx, stochastic.pyx and minibatch.pyx
 
@@ -218,21 +225,27 @@ class Slot(IntEnum):
     ROOM = ...
     SLOTS = ...
 
-def dual_pass(
-    examples: Examples,
-    loss: Loss,
-    order: Order,
-    start: int,
-    stop: int,
-    state: ndarray,
-    total: ndarray,
-    model: ndarray,
-    gain: float,
-    intercept_gain: float,
-    threshold: float,
-    lowest: float,
-    shift: ndarray | None,
-) -> ndarray: ...
+@final
+class DualPasses:
+    caution: float
+    tally: _Struct
+    imbalance: float
+    worth: float
+    squares: float
+    def __init__(
+        self,
+        examples: Examples,
+        counted: Order | None,
+        shift: ndarray | None,
+        loss: Loss,
+        rule: _Struct,
+        state: ndarray,
+        loose: ndarray,
+        model: ndarray,
+        seed: int | None,
+    ) -> None: ...
+    def recentre(self, coef: ndarray) -> None: ...
+    def proceed(self, most_rows: int, reach: float, most_passes: int) -> bool | None: ...
 
 # online.pyx
 
@@ -267,16 +280,15 @@ class Link(IntEnum):
     CLIPPED = ...
     SHARES = ...
 
-def blank_results(rows: Rows, coef: ndarray, link: int) -> ndarray: ...
 def predict(
     rows: Rows,
     coef: ndarray,
     intercept: ndarray,
     link: int,
     offset: ndarray | None = None,
-    out: ndarray | None = None,
-    start: int = 0,
-    stop: int = -1,
+    rounds: list[list[int]] | None = None,
+    crew: Crew | None = None,
+    threads: int = 1,
 ) -> ndarray | None: ...
 
 # algebra.pyx
@@ -296,3 +308,39 @@ def coordinate_sweeps(
     sweeps: int,
 ) -> bool: ...
 def add_scaled(total: ndarray, values: ndarray, factor: float) -> None: ...
+
+# system.pyx and interior.pyx
+
+class System:
+    def __init__(
+        self, rows: Rows, order: Order | None, shift: ndarray | None, intercept: bool
+    ) -> None: ...
+    def curvature(self) -> ndarray | None: ...
+
+@final
+class WideSystem(System):
+    def __init__(self, transposed: Rows, intercept: bool) -> None: ...
+
+@final
+class Interior:
+    system: System
+    value: float
+    floor: float
+    length: float
+    definite: bool
+    provisional: bool
+    def __init__(
+        self,
+        system: System,
+        examples: Examples,
+        order: Order | None,
+        shift: ndarray | None,
+        loss: Loss,
+        weight: float,
+        l1: float,
+        l2: float,
+        lowest: float,
+        start: ndarray,
+        barrier: float,
+    ) -> None: ...
+    def step(self) -> ndarray: ...

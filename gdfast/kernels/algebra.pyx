@@ -1,5 +1,4 @@
-# Small dense algebra between passes. LAPACK through NumPy has no triangular solve, rejects a
-# semidefinite matrix, and leaves threads spinning on the cores that the next pass needs.
+# Small dense algebra between passes.
 
 cdef double* doubles_of(cnp.ndarray array, Py_ssize_t size) except NULL:
     if not (cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE and cnp.PyArray_ISCARRAY_RO(array)
@@ -44,38 +43,21 @@ def solve_definite(cnp.ndarray matrix not None, cnp.ndarray vector not None, dou
 
     None if a pivot is under `least` of its diagonal entry. An all-zero row solves to zero.
     """
-    cdef Py_ssize_t i, j, count, size = cnp.PyArray_SIZE(vector), stride = padded(size)
+    cdef Py_ssize_t j, size = cnp.PyArray_SIZE(vector)
     cdef const double* entries = doubles_of(matrix, size * size)
-    cdef const double* right = doubles_of(vector, size)
-    cdef Workspace space = Workspace.__new__(Workspace)
-    cdef double* factor = space.reserve((size + 3) * stride)
-    cdef double* inverses = factor + size * stride
-    cdef double* sums = inverses + stride
-    cdef const double** lines = <const double**>(sums + stride)
+    cdef Cholesky factor = Cholesky(size)
     cdef cnp.ndarray result = empty_like(vector)
     cdef double* x = doubles_of(result, size)
-    cdef double diagonal
-    cdef Lines below
-    cdef bint definite = True
+    cdef bint definite
+    memcpy(x, doubles_of(vector, size), size * sizeof(double))
     with nogil:
-        for i in range(size):
-            lines[i] = factor + i * stride
+        factor.take(Strided(entries, size, 1))
+        for j in range(min(ridged, size)):
+            factor.diagonal(j)[0] += ridge
+        definite = factor.factor(least)
         for j in range(size):
-            count, diagonal = size - j, entries[j * size + j] + (ridge if j < ridged else 0)
-            below = Lines(<const char**>lines + j, <const char**>lines + j, NULL, count, j, False)
-            dot_lines(below, lines[j], sums, False)
-            inverses[j] = 0
-            if diagonal != 0 or right[j] != 0:
-                definite = diagonal - sums[0] > least * diagonal > 0
-                if not definite:
-                    break
-                inverses[j] = 1 / sqrt(diagonal - sums[0])
-            for i in range(1, count):
-                factor[(j + i) * stride + j] = (entries[j * size + j + i] - sums[i]) * inverses[j]
-            x[j] = (right[j] - inner(lines[j], x, j)) * inverses[j]
-        for j in range(size - 1 if definite else -1, -1, -1):
-            x[j] *= inverses[j]
-            add_multiple(x, lines[j], -x[j], j)
+            definite &= factor.inverses[j] != 0 or x[j] == 0
+        factor.solve(x)
     return result if definite else None
 
 

@@ -48,3 +48,39 @@ def slopes_along(Examples examples not None, Loss loss not None,
     for block in blocks:
         add_multiple(&slopes[0], block.found, 1, steps.shape[0])
     return slopes.base
+
+
+def best_intercept(Examples examples not None, Loss loss not None, Order order, double low,
+                   double high):
+    """Between two bounds, for examples of one output and no columns."""
+    if examples.outputs != 1:
+        raise ValueError("one output is needed")
+    cdef LossTile tile = LossTile.__new__(LossTile)
+    tile.attach(examples, order, 0, examples.count if order is None else order.size, NULL, True)
+    cdef double span = high - low, below, above, slope, enough, at = low
+    cdef int turn
+    with nogil:
+        below, above = slope_at(tile, loss.formula, low), slope_at(tile, loss.formula, high)
+        enough = 5e-5 * smaller(-below, above)
+        for turn in range(60 if below < 0 else 0):  # secants, with halvings in case they crawl
+            at = low + (high - low) * (below / (below - above) if turn % 2 else 0.5)
+            slope = slope_at(tile, loss.formula, at)
+            if not (fabs(slope) > enough and high - low > 1e-12 * span):
+                break
+            if slope < 0:
+                low, below = at, slope
+            else:
+                high, above = at, slope
+    return at
+
+
+cdef double slope_at(LossTile tile, Formula formula, double intercept) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double total = 0
+    tile.rewind()
+    while tile.next(tile.stop):
+        for i in range(tile.count):
+            tile.scores[i] = intercept + tile.offsets[i]
+        tile.assess(formula, tile.scores)
+        total += sum_of(tile.slopes, tile.count)
+    return total

@@ -175,13 +175,18 @@ cdef inline double implicit_slope(Formula f, double score, double target, double
 
     `landing` holds a guess of that score, and receives it.
     """
-    cdef double slope, at = landing[0], miss, first_miss = 0, low = -INFINITY, high = INFINITY
+    if f.family != PIECEWISE:
+        return smooth_implicit_slope(f, score, target, reach, landing)
+    f.softness += reach
+    cdef double slope = piecewise(softened(f, 0), score, target).slope
+    landing[0] = score - reach * slope
+    return slope
+
+
+cdef double smooth_implicit_slope(Formula f, double score, double target, double reach,
+                                  double* landing) noexcept nogil:
+    cdef double at = landing[0], miss, first_miss = 0, low = -INFINITY, high = INFINITY
     cdef Terms found
-    if f.family == PIECEWISE:
-        f.softness += reach
-        slope = piecewise(softened(f, 0), score, target).slope
-        landing[0] = score - reach * slope
-        return slope
     cdef double longest = INFINITY, level
     if f.family == TWEEDIE:  # Newton's method crawls down an exponential, so it starts nearby
         level = log(target) if target > 0 else smaller(at, 0.0)

@@ -83,8 +83,9 @@ cdef class Minibatch(Iterate):
             self.adapt(start, size, step, mean, penalised, ADAM)
 
     cdef void update(self, Py_ssize_t rows, double unit, const int32_t* touched,
-                     Py_ssize_t count) noexcept nogil:
-        """Step along the sums in `gradient`: in the `touched` columns or, without those, in all."""
+                     Py_ssize_t count, LossTile whole) noexcept nogil:
+        """Step along the sums in `gradient`: in the `touched` columns or, without those, in all.
+        A tile that holds the `whole` batch needs no sums: its rows go straight into the model."""
         cdef Clock* clock = &self.clock
         cdef Py_ssize_t j, width = self.width, size = self.columns * width
         cdef double step = step_size(&self.rule, clock.t), mean = unit / rows
@@ -103,7 +104,12 @@ cdef class Minibatch(Iterate):
                 clock.owed = 0
             rate, intercept_rate = rate * step / clock.scale, mean * step
             clock.owed += step * self.rule.l1 / clock.scale
-        if touched == NULL:
+        if whole is not None:
+            whole.add_up(whole.slopes, self.gradient + size)
+            for j in range(whole.count * width):
+                whole.slopes[j] *= -rate
+            whole.scatter(whole.slopes, self.model, False)
+        elif touched == NULL:
             self.descend(0, size, rate)
             if self.ledger != NULL:
                 self.pay(0, size)
@@ -128,7 +134,7 @@ cdef class Minibatch(Iterate):
         with nogil:
             if self.ledger != NULL:
                 self.pay(0, self.columns * self.width)
-            self.update(rows, unit, NULL, 0)
+            self.update(rows, unit, NULL, 0, None)
 
     def learn(self, Examples examples not None, Order order, Py_ssize_t start, Py_ssize_t stop,
               double unit, double[::1] losses):
@@ -142,6 +148,8 @@ cdef class Minibatch(Iterate):
         cdef Py_ssize_t room = min(self.columns, batch * examples.rows.longest)
         cdef bint lazy = (tile.sparse and self.rule.optimizer == PLAIN
                           and (self.sums == NULL or self.ledger == NULL))
+        cdef bint plain = (self.rule.optimizer == PLAIN and self.sums == NULL
+                           and self.ledger == NULL and self.rule.lowest < 0), direct = False
         cdef int32_t* touched = <int32_t*>tile.reserve(room) if lazy else NULL
         cdef double total = 0, scale
         cdef Row row
@@ -151,7 +159,8 @@ cdef class Minibatch(Iterate):
             while start < stop:
                 end, count, scale = min(start + batch, stop), 0, self.clock.scale
                 while tile.next(end):
-                    for i in range(tile.count if lazy else 0):
+                    direct = plain and tile.count == end - start
+                    for i in range(tile.count if lazy and not direct else 0):
                         row = tile.row(i)
                         if count + row.size <= room:
                             memcpy(touched + count, row.columns, row.size * sizeof(int32_t))
@@ -160,10 +169,15 @@ cdef class Minibatch(Iterate):
                             self.pay(row.columns[j] * width, width)
                     tile.predict(self.model, self.model + size, scale)
                     total += tile.assess(self.formula, tile.scores)
+                    if direct:
+                        break
                     tile.gather(tile.slopes, self.gradient, False)
                 if count > room and self.ledger != NULL:
                     self.pay(0, size)
-                self.update(end - start, unit, touched if count <= room else NULL, count)
+                if direct:
+                    self.update(end - start, unit, NULL, 0, tile)
+                else:
+                    self.update(end - start, unit, touched if count <= room else NULL, count, None)
                 start = end
             tile.poison += 0 * sum_of(self.model + size, width)
         if losses is not None:

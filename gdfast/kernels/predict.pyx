@@ -1,5 +1,7 @@
 # Prediction: scores, and what estimators make of them, in one reading of the rows.
 
+from cpython.exc cimport PyErr_CheckSignals
+
 cpdef enum Link:
     SCORES, EXPONENTIALS, WINNERS, SIGMOIDS, CLIPPED, SHARES
 
@@ -68,85 +70,147 @@ cdef inline void pick_winners(Tile tile, Py_ssize_t* out) noexcept nogil:
         scores += tile.width
 
 
-cpdef cnp.ndarray blank_results(Rows rows, cnp.ndarray coef, Link link):
-    """An array for `predict` to fill: one-dimensional unless a row has several results."""
-    cdef cnp.npy_intp shape[2]
-    shape[0] = rows.count
-    shape[1] = results_per_row(link, cnp.PyArray_DIM(coef, 0) if cnp.PyArray_NDIM(coef) == 2 else 1)
-    cdef int kind = (cnp.NPY_INTP if link == WINNERS else cnp.NPY_FLOAT
-                     if rows.single and cnp.PyArray_TYPE(coef) == cnp.NPY_FLOAT else cnp.NPY_DOUBLE)
-    return cnp.PyArray_EMPTY(1 + (shape[1] > 1), shape, kind, 0)
+@cython.final
+@cython.no_gc
+cdef class Predictor(Workspace):
+    """Users' coefficients as kernels need them, and the array for the results."""
+
+    cdef cnp.ndarray coef, out
+    cdef const double[:, :] offsets
+    cdef Link link
+    cdef bint has_offset
+    cdef Py_ssize_t outputs, size, down, across
+    cdef double* intercepts
+    cdef double* model  # NULL if a few sparse rows should read `coef` where it lies
+
+    cdef int take(self, Rows rows, cnp.ndarray coef, cnp.ndarray intercept, Link link,
+                  offset) except -1:
+        cdef int ndim = cnp.PyArray_NDIM(coef)
+        if not (1 <= ndim <= 2 and holds_reals(coef, ndim) and holds_reals(intercept, 1)):
+            raise ValueError("coef_ and intercept_ must be arrays of floats")
+        cdef Py_ssize_t j, k, outputs = cnp.PyArray_DIM(coef, 0) if ndim == 2 else 1
+        if (cnp.PyArray_DIM(coef, ndim - 1) != rows.columns or outputs < 1
+                or cnp.PyArray_DIM(intercept, 0) not in (1, outputs)):
+            raise ValueError("coef_ and intercept_ do not match the columns of X")
+        self.coef, self.link, self.outputs = coef, link, outputs
+        self.has_offset = offset is not None
+        self.down, self.across = cnp.PyArray_STRIDE(coef, 0), cnp.PyArray_STRIDE(coef, ndim - 1)
+        if self.has_offset:
+            self.offsets = offset
+            if self.offsets.shape[0] != rows.count or self.offsets.shape[1] != outputs:
+                raise ValueError("the offsets do not match the rows")
+        cdef Py_ssize_t width = width_for(outputs), down = self.down, across = self.across
+        cdef bint single = cnp.PyArray_TYPE(coef) == cnp.NPY_FLOAT
+        cdef cnp.npy_intp shape[2]
+        shape[0], shape[1] = rows.count, results_per_row(link, outputs)
+        self.size = shape[1]
+        self.out = cnp.PyArray_EMPTY(
+            1 + (self.size > 1), shape, cnp.NPY_INTP if link == WINNERS
+            else cnp.NPY_FLOAT if rows.single and single else cnp.NPY_DOUBLE, 0)
+        self.intercepts = self.zeros(padded(width))
+        for k in range(outputs):
+            self.intercepts[k] = entry(intercept,
+                                       k % len(intercept) * cnp.PyArray_STRIDE(intercept, 0))
+        if width == 1 and across == 8 and not single:
+            self.model = <double*>cnp.PyArray_DATA(coef)
+        elif not (rows.sparse and rows.entries < rows.columns):
+            self.model = self.reserve(padded(rows.columns * width))
+            with nogil:
+                for j in range(rows.columns):
+                    if width > 1:
+                        memset(self.model + (j + 1) * width - PAD, 0, LINE)
+                    for k in range(outputs):
+                        self.model[j * width + k] = entry(coef, k * down + j * across)
+        return 0
+
+    cdef void score_in_place(self, Tile tile) noexcept nogil:
+        cdef Py_ssize_t i, j, k, at
+        cdef double* scores
+        cdef Row row
+        for i in range(tile.count):
+            row, scores = tile.row(i), tile.scores + i * tile.width
+            memcpy(scores, self.intercepts, tile.width * sizeof(double))
+            for j in range(row.size):
+                at = row.columns[j] * self.across
+                for k in range(self.outputs):
+                    scores[k] += row.values[j] * entry(self.coef, k * self.down + at)
+
+    cdef double fill(self, Tile tile, double* results, double* spare) noexcept nogil:
+        """Write a tile's results. Returns 0 if its scores were finite."""
+        cdef Py_ssize_t i, k, width = tile.width, stride = self.size if width == 1 else width
+        if self.model == NULL:
+            self.score_in_place(tile)
+        else:
+            tile.score(self.model, self.intercepts, 1)
+        for i in range(tile.count if self.has_offset else 0):
+            for k in range(self.outputs):
+                tile.scores[i * width + k] += self.offsets[tile.position + i, k]
+        cdef double poison = 0 * sum_of(tile.scores, tile.count * width)
+        cdef char* target = (cnp.PyArray_BYTES(self.out)
+                             + tile.position * self.size * cnp.PyArray_ITEMSIZE(self.out))
+        if self.link == WINNERS:
+            pick_winners(tile, <Py_ssize_t*>target)
+            return poison
+        if self.link > WINNERS:
+            probabilities(self.link, tile, results, spare)
+        else:
+            results = tile.scores
+        for i in range(tile.count * width if self.link == EXPONENTIALS else 0):
+            results[i] = exp(results[i])
+        if cnp.PyArray_TYPE(self.out) == cnp.NPY_FLOAT:
+            copy_out(<float*>target, results, tile.count, self.size, stride)
+        else:
+            copy_out(<double*>target, results, tile.count, self.size, stride)
+        return poison
+
+
+@cython.final
+cdef class Prediction(Tile):
+    """One block's share of `predict`."""
+
+    cdef Predictor predictor
+    cdef double* results
+    cdef double* spare
+    cdef double poison
+
+    cdef void run(self) noexcept nogil:
+        while self.advance(self.stop):
+            self.poison += self.predictor.fill(self, self.results, self.spare)
+
+
+cdef Prediction prediction(Predictor predictor, Rows rows, Py_ssize_t start, Py_ssize_t stop):
+    cdef Prediction block = Prediction.__new__(Prediction)
+    block.prepare(rows, None, start, stop, predictor.outputs, NULL, False, True)
+    cdef Py_ssize_t size = padded(2 * block.capacity * block.width)
+    block.predictor = predictor
+    if predictor.link > WINNERS:
+        block.results = block.zeros(2 * size)
+        block.spare = block.results + size
+    return block
 
 
 def predict(Rows rows not None, cnp.ndarray coef not None, cnp.ndarray intercept not None,
-            Link link, offset=None, cnp.ndarray out=None, Py_ssize_t start=0, Py_ssize_t stop=-1):
-    """Results for rows start to stop, in `out` if given; None if some score was not finite.
+            Link link, offset=None, list rounds=None, Crew crew=None, int threads=1):
+    """Each row's results, or None if some score was not finite.
 
-    `coef` has a row for each output, or is one such row, with any strides.
+    `coef` has a row for each output, or is one such row, with any strides. `rounds` holds lists of
+    the edges of blocks, which must cover the rows.
     """
-    cdef int ndim = cnp.PyArray_NDIM(coef)
-    if not (1 <= ndim <= 2 and holds_reals(coef, ndim) and holds_reals(intercept, 1)):
-        raise ValueError("coef_ and intercept_ must be arrays of floats")
-    cdef Py_ssize_t i, j, k, at, outputs = cnp.PyArray_DIM(coef, 0) if ndim == 2 else 1
-    if (cnp.PyArray_DIM(coef, ndim - 1) != rows.columns or outputs < 1
-            or cnp.PyArray_DIM(intercept, 0) not in (1, outputs)):
-        raise ValueError("coef_ and intercept_ do not match the columns of X")
-    cdef Py_ssize_t size = results_per_row(link, outputs)
-    cdef Py_ssize_t down = cnp.PyArray_STRIDE(coef, 0), across = cnp.PyArray_STRIDE(coef, ndim - 1)
-    cdef const double[:, :] offsets = offset
-    if out is None:
-        out = blank_results(rows, coef, link)
-    cdef int kind = cnp.PyArray_TYPE(out)
-    if (not cnp.PyArray_ISCARRAY(out) or cnp.PyArray_SIZE(out) != rows.count * size
-            or (kind != cnp.NPY_INTP if link == WINNERS else not cnp.PyTypeNum_ISFLOAT(kind))
-            or offset is not None and (offsets.shape[0] != rows.count
-                                       or offsets.shape[1] != outputs)):
-        raise ValueError("a buffer does not match the rows")
-    stop = rows.count if stop < 0 else stop
-    cdef Tile tile = Tile.__new__(Tile)
-    tile.prepare(rows, None, start, stop, outputs, NULL, False, True)
-    cdef Py_ssize_t width = tile.width, room = padded(2 * tile.capacity * width)
-    cdef bint few = rows.sparse and rows.entries < rows.columns  # cheaper than copying the model
-    cdef bint ready = width == 1 and across == 8 and cnp.PyArray_TYPE(coef) == cnp.NPY_DOUBLE
-    cdef double* intercepts = tile.zeros(padded(width) + 2 * room)
-    cdef double* results = intercepts + padded(width)
-    cdef double* model = (<double*>cnp.PyArray_DATA(coef) if ready or few
-                          else tile.zeros(rows.columns * width))
-    cdef const double* done = results if link > WINNERS else tile.scores
-    cdef Py_ssize_t stride = size if width == 1 else width
-    cdef double poison = 0
-    cdef char* target
-    cdef Row row
-    for k in range(outputs):
-        intercepts[k] = entry(intercept, k % len(intercept) * cnp.PyArray_STRIDE(intercept, 0))
-    with nogil:
-        for j in range(0 if ready or few else rows.columns):
-            for k in range(outputs):
-                model[j * width + k] = entry(coef, k * down + j * across)
-        while tile.advance(stop):
-            if ready or not few:
-                tile.score(model, intercepts, 1)
-            for i in range(tile.count if few and not ready else 0):
-                row = tile.row(i)
-                memcpy(tile.scores + i * width, intercepts, width * sizeof(double))
-                for j in range(row.size):
-                    at = row.columns[j] * across
-                    for k in range(outputs):
-                        tile.scores[i * width + k] += row.values[j] * entry(coef, k * down + at)
-            for i in range(tile.count if offset is not None else 0):
-                for k in range(outputs):
-                    tile.scores[i * width + k] += offsets[tile.position + i, k]
-            poison += 0 * sum_of(tile.scores, tile.count * width)
-            target = cnp.PyArray_BYTES(out) + tile.position * size * cnp.PyArray_ITEMSIZE(out)
-            if link == WINNERS:
-                pick_winners(tile, <Py_ssize_t*>target)
-                continue
-            if link > WINNERS:
-                probabilities(link, tile, results, results + room)
-            for i in range(tile.count * width if link == EXPONENTIALS else 0):
-                tile.scores[i] = exp(tile.scores[i])
-            if kind == cnp.NPY_FLOAT:
-                copy_out(<float*>target, done, tile.count, size, stride)
-            else:
-                copy_out(<double*>target, done, tile.count, size, stride)
-    return out if poison == 0 else None
+    cdef Predictor predictor = Predictor.__new__(Predictor)
+    predictor.take(rows, coef, intercept, link, offset)
+    cdef Prediction block
+    cdef list blocks
+    if rounds is None:
+        block = prediction(predictor, rows, 0, rows.count)
+        with nogil:
+            block.run()
+        return predictor.out if block.poison == 0 else None
+    for edges in rounds:
+        blocks = [prediction(predictor, rows, edges[i], edges[i + 1])
+                  for i in range(len(edges) - 1)]
+        run_tasks(blocks, crew, threads)
+        for block in blocks:
+            if block.poison != 0:
+                return None
+        PyErr_CheckSignals()
+    return predictor.out

@@ -71,6 +71,10 @@ cdef class Reader(Task):
         return 0
 
     @cython.final
+    cdef inline void rewind(self) noexcept nogil:
+        self.position = self.count = 0
+
+    @cython.final
     cdef bint advance(self, Py_ssize_t stop) noexcept nogil:
         """Move to the next tile before position `stop`, if there is one."""
         self.position += self.count
@@ -144,18 +148,34 @@ cdef class Reader(Task):
             for j from 0 <= j < self.columns by LANES:
                 store(out + j, load(out + j) - load(self.shift + j))
 
+    # Unless they are inlined, GCC finds that these two have no effect, and drops their calls.
     @cython.final
-    cdef inline void prefetch_entries(self, Py_ssize_t i) noexcept nogil:
+    cdef inline inlined prefetch_entries(self, Py_ssize_t i) noexcept nogil:
         if not self.sparse or self.listed == NULL and self.row_bytes < 512:
             return
         prefetch(self.rows.start_data + self.coming[min(i + 4, self.count - 1)]
                  * self.rows.index_item)
-        cdef Py_ssize_t j, first = self.rows.start(self.coming[i])
+        cdef Py_ssize_t j, u, first = self.rows.start(self.coming[i])
         cdef Py_ssize_t last = min(self.rows.start(self.coming[i] + 1), first + 256)
-        for j from first * self.rows.item <= j < last * self.rows.item + LINE by LINE:
-            prefetch(self.rows.data + j)
-        for j from first * self.rows.index_item <= j < last * self.rows.index_item + LINE by LINE:
-            prefetch(self.rows.index_data + j)
+        cdef const char* values = self.rows.data
+        cdef const char* indices = self.rows.index_data
+        cdef Py_ssize_t item = self.rows.item, index_item = self.rows.index_item
+        for j from first <= j <= last by 48:  # long strides, so that short rows take just one
+            for u in range(7):
+                prefetch(values + min(j + 8 * u, last) * item)
+            for u in range(4):
+                prefetch(indices + min(j + 16 * u, last) * index_item)
+
+    @cython.final
+    cdef inline inlined prefetch_columns(self, Py_ssize_t i, const double* model,
+                                         Py_ssize_t width) noexcept nogil:
+        """Fetch the part of a large model that a later sparse row will use."""
+        if not self.sparse or self.rows.index_item != 4 or i + 2 >= self.count:
+            return
+        cdef const int32_t* columns = <const int32_t*>self.rows.index_data
+        cdef Py_ssize_t j, row = self.ids[i + 2]
+        for j in range(self.rows.start(row), self.rows.start(row + 1)):
+            prefetch(model + columns[j] * width)
 
     @cython.final
     cdef inline Row row(self, Py_ssize_t i) noexcept nogil:

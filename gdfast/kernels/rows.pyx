@@ -53,6 +53,11 @@ cdef class Rows:
             return 2 * self.longest
         return min(64 * self.columns, 1 << 19)
 
+    @property
+    def skips_most_columns(self):
+        """Whether work on a model's used columns alone is worth the trouble of picking them."""
+        return self.sparse and 4 * self.entries < self.columns
+
     cdef inline Py_ssize_t start(self, Py_ssize_t row) noexcept nogil:
         if self.index_item == 4:
             return (<const int32_t*>self.start_data)[row]

@@ -121,6 +121,8 @@ cdef class Stochastic(Iterate):
         cdef Row row
         for i in range(tile.count):
             tile.prefetch_entries(i)
+            if self.columns * width >= 1 << 19:  # beyond the near caches
+                tile.prefetch_columns(i, m.model, width)
             row, at = tile.row(i), i * lanes
             for j in range(row.size if timely else 0):
                 self.catch_up(row.columns[j] * width + first, outputs, clock)

@@ -15,8 +15,10 @@ cdef class Tile(Reader):
         cdef Py_ssize_t length = max(1, rows.entries // max(1, rows.count)), capacity = TILE
         if outputs > 1:
             capacity = max(1, min(64, (1 << 18) // max(length, self.width)))
-        elif not row_by_row:  # still in the nearest cache when it is read again
+        elif not (row_by_row or rows.sparse):  # still in the nearest cache when it is read again
             capacity = max(4, 20480 // (length * rows.item) & -4)
+        elif not row_by_row:
+            capacity = max(4, 16384 // length)
         self.open(rows, order, start, stop, capacity, shift, outputs == 1 and may_read_columns)
         self.lead += 0 if row_by_row else 3  # rows are read four at a time
         self.scores = self.zeros(padded(self.capacity * self.width))
@@ -68,8 +70,8 @@ cdef class Tile(Reader):
                     store(scores + j, scale * load(scores + j) + load(intercepts + j - i * width))
 
     @cython.final
-    cdef void gather(self, const double* factors, double* total, bint squared) noexcept nogil:
-        """total += tile.T @ factors, after `score`; a last row of total takes the plain sums.
+    cdef void scatter(self, const double* factors, double* total, bint squared) noexcept nogil:
+        """total += tile.T @ factors, after `score`.
 
         With `squared`, the tile's values are squared first; that must be the tile's last use.
         """
@@ -94,9 +96,19 @@ cdef class Tile(Reader):
                 add_multiple(total + j, sums, 1, min(TILE, self.columns - j))
         else:
             add_lines(self.all_rows(), factors, total, squared)
-        total += self.columns * width
-        if width == 1:
+
+    @cython.final
+    cdef inline void add_up(self, const double* factors, double* total) noexcept nogil:
+        cdef Py_ssize_t i
+        if self.width == 1:
             total[0] += sum_of(factors, self.count)
         else:
             for i in range(self.count):
-                add_multiple(total, factors + i * width, 1, width)
+                add_multiple(total, factors + i * self.width, 1, self.width)
+
+    @cython.final
+    cdef inline void gather(self, const double* factors, double* total,
+                            bint squared) noexcept nogil:
+        """As `scatter`, with a last row of `total` for the intercept's column of ones."""
+        self.scatter(factors, total, squared)
+        self.add_up(factors, total + self.columns * self.width)

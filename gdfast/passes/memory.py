@@ -37,6 +37,9 @@ class Data(Protocol):
 class Memory:
     """Examples, or those of their rows that an order lists."""
 
+    _counted: "Memory | None" = None
+    _transposed: tuple[np.ndarray | None, native.Rows] | None = None
+
     def __init__(
         self, examples: native.Examples, weights: np.ndarray | None = None, order: Order = None
     ) -> None:
@@ -58,7 +61,9 @@ class Memory:
     def counted(self) -> "Memory":
         """Without the rows of weight zero."""
         weights = self.own(self.examples.weights)
-        return self if weights is None or weights.all() else self.subset(np.flatnonzero(weights))
+        if self._counted is None and not (weights is None or weights.all()):
+            self._counted = self.subset(np.flatnonzero(weights))
+        return self._counted or self
 
     def drawn(self, count: int, seed: int = 0) -> native.Order:
         """So many rows, spread over all of them."""
@@ -66,6 +71,12 @@ class Memory:
 
     def batch(self, count: int, seed: int = 0) -> "Memory":
         return Memory(self.examples, self.weights, self.drawn(count, seed))
+
+    def transposed(self, shift: np.ndarray | None) -> native.Rows:
+        """The columns, less `shift`, as rows. Outputs share one copy."""
+        if self._transposed is None or self._transposed[0] is not shift:
+            self._transposed = shift, native.transposed(self.examples.rows, self.order, shift)
+        return self._transposed[1]
 
     @property
     def sample(self) -> "Memory":

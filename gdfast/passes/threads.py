@@ -45,25 +45,26 @@ def start(function: Callable[..., object], *arguments: Any) -> Any:
 
 def run_all(tasks: Sequence[Callable[[], _Result]], n_jobs: int | None) -> list[_Result]:
     """Each task's result. The caller works too, and no task is still running on return."""
-    helpers = min(len(tasks), thread_count(n_jobs)) - 1 if len(tasks) > 1 else 0
-    if not helpers:
+    threads = min(len(tasks), thread_count(n_jobs)) if len(tasks) > 1 else 1
+    if threads == 1:
         return [task() for task in tasks]
     results: list[Any] = [None] * len(tasks)
-    waiting = list(range(len(tasks)))[::-1]
+    takers: dict[int, int] = {}
 
-    def work() -> None:
-        while True:
-            try:
-                number = waiting.pop()
-            except IndexError:
-                return
-            results[number] = tasks[number]()
+    def work(member: int) -> None:
+        """Each starts on its own stretch, which its cache may still hold from the last time."""
+        first = member * len(tasks) // threads
+        last = (member + 1) * len(tasks) // threads
+        others = [*range(last, len(tasks)), *range(first)]
+        for number in (*range(first, last), *reversed(others)):
+            if takers.setdefault(number, member) == member:
+                results[number] = tasks[number]()
 
-    futures = [start(work) for _ in range(helpers)]
+    futures = [start(work, member) for member in range(1, threads)]
     try:
-        work()
+        work(0)
     finally:
-        waiting.clear()
+        takers.update(dict.fromkeys(range(len(tasks)), 0))
         for future in futures:
             if future and not future.cancel():
                 future.result()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from ..objective import SOFTMAX
 from ..passes.jobs import DIAGONAL
 from ..passes.memory import Data, Memory
+from .columns import Columns
 from .constant import best_intercepts
 from .descent import Descent
 from .driver import Progress, Steps, in_step, quietly
 from .dual import Dual
+from .interior import MIDWAY, WARM, Interior
 from .problem import Point, Problem, column_shift, parts_of, shifted, side_by_side
 from .quadratic import newton_step
 from .settings import BATCH, STOCHASTIC, Epoch, Settings
@@ -20,6 +23,7 @@ from .smoothing import broaden
 from .summary import fits_a_summary
 
 GROWTH = 4
+FEW_EPOCHS = 20
 
 
 def problems_of(data: Data, settings: Settings, shift: np.ndarray | None) -> list[Problem]:
@@ -30,10 +34,6 @@ def problems_of(data: Data, settings: Settings, shift: np.ndarray | None) -> lis
         return [Problem(data, objective, None, shift, constant)]
     outputs = range(data.outputs)
     return [Problem(data, objective, k, shift, constant[:, k : k + 1].copy()) for k in outputs]
-
-
-def joined(parts: list[np.ndarray], shift: np.ndarray | None) -> np.ndarray:
-    return shifted(side_by_side(parts), shift, -1).copy()  # solvers may write on
 
 
 def batch_sizes(problem: Problem, first: int | None) -> list[int]:
@@ -53,28 +53,49 @@ def batch_sizes(problem: Problem, first: int | None) -> list[int]:
 def minimise(
     problem: Problem, settings: Settings, start: np.ndarray | None, tol: float, seed: int
 ) -> Steps[None]:
-    """The rule: stochastic fits of wide data begin with row passes, others with growing batches,
-    and batch fits with neither. Descent on all the rows finishes."""
-    warm, data, before = start is not None, problem.data, ""
-    problem.precision = tol / 100
-    model = problem.start() if start is None else start
-    if is_small_least_squares(problem) and (end := (yield from in_one_step(problem, model))):
+    """The rule: interior steps where they are cheap or the problem is known to be hard. Other
+    problems get cheaper steps first, until those have cost about as much as those would."""
+    problem.precision, problem.ran = tol / 100, ""
+    if is_small_least_squares(problem) and (end := (yield from in_one_step(problem, start))):
         yield Progress(end.model, end.objective, 1.0, 0.0, True, "newton")
-    descent = Descent(problem, tol)
+    interior = Interior(problem, tol)
+    batches = batch_sizes(problem, settings.batch_size) if settings.variant != BATCH else []
+    if settings.most_epochs < FEW_EPOCHS or (batches and settings.batch_size):
+        interior.work = inf  # its first steps gain little, and use every row
+    barrier = WARM
+    if not interior.leads:
+        problem.allowance = 20 * interior.work
+        start, barrier = (yield from descend(problem, settings, start, batches, tol, seed)), MIDWAY
+        if problem.allowance > 0:
+            return  # no step helps any more
+    start = yield from interior.run(start, barrier)
+    problem.allowance = inf
+    yield from Descent(problem, tol).run(start, True)
+
+
+def descend(
+    problem: Problem,
+    settings: Settings,
+    start: np.ndarray | None,
+    batches: list[int],
+    tol: float,
+    seed: int,
+) -> Steps[np.ndarray]:
+    """Stochastic fits of wide data begin with row passes, others with growing batches, and batch
+    fits with neither. Descent on all the rows finishes."""
+    warm, descent = start is not None, Descent(problem, tol)
+    model = problem.start() if start is None else start
     if settings.variant == STOCHASTIC and by_rows(problem, settings, descent, warm):
-        model = yield from Dual(problem, tol, seed, settings.shuffle).run(start)
-        warm, before = True, "dual+"
-    for size in (
-        [] if warm or settings.variant == BATCH else batch_sizes(problem, settings.batch_size)
-    ):
-        batch = data.sample.batch(size, (seed + size) % 2**64)
+        model, warm = (yield from Dual(problem, tol, seed, settings.shuffle).run(start)), True
+    for size in [] if warm else batches:
+        batch = problem.data.sample.batch(size, (seed + size) % 2**64)
         if batch.weight:
             start_up = Descent(problem.on(batch), min(0.1, model.size / size))
             start_up.narrow = descent.narrow
             # Few steps: more would chase rare columns that only this batch separates.
-            model = (yield from quietly(start_up.run(model, False), 2 if before else 3)).model
-            before = "growing+"
-    yield from descent.run(model, warm, before)
+            model = (yield from quietly(start_up.run(model, False), 2 if problem.ran else 3)).model
+            problem.ran = "growing"
+    return model if problem.allowance <= 0 else (yield from descent.run(model, warm))
 
 
 def is_small_least_squares(problem: Problem) -> bool:
@@ -84,8 +105,9 @@ def is_small_least_squares(problem: Problem) -> bool:
     return small and objective.loss.quadratic and not objective.has_corners
 
 
-def in_one_step(problem: Problem, model: np.ndarray) -> Steps[Point | None]:
+def in_one_step(problem: Problem, start: np.ndarray | None) -> Steps[Point | None]:
     """The minimum of a quadratic, unless rounding leaves a doubt."""
+    model = problem.start() if start is None else start
     job = problem.job(model)
     job.share = 1
     point = problem.recalled(model) or (yield from problem.evaluate(model, job))
@@ -103,10 +125,10 @@ def by_rows(problem: Problem, settings: Settings, descent: Descent, warm: bool) 
     if (
         warm
         and problem.row_state is None
-        and not (kinked and problem.objective.l2 and settings.most_epochs >= 20)
+        and not (kinked and problem.objective.l2 and settings.most_epochs >= FEW_EPOCHS)
     ):
         return False  # they cannot start from coefficients, and only under a kink win even so
-    if settings.most_epochs < 20:
+    if settings.most_epochs < FEW_EPOCHS:
         return True
     return not descent.few_rows and (data.sparse or kinked)  # threads speed up dense gradients
 
@@ -120,25 +142,31 @@ class Auto:
         seed: int,
         row_states: Sequence[Any] = (),
     ) -> None:
-        self.settings, self.shift = settings, column_shift(data, settings.objective)
-        self.problems = problems_of(data, settings, self.shift)
+        self.settings, self.columns = settings, Columns(data, settings.objective, start is not None)
+        data = self.columns.data
+        shift = column_shift(data, settings.objective)
+        self.shift = None if shift is None else self.columns.widened(shift)
+        self.problems = problems_of(data, settings, shift)
         whole = isinstance(data, Memory) and data.counted().order is None
         for problem, state in zip(self.problems, row_states if whole else (), strict=False):
             if state is not None and len(state) == data.count:
                 problem.row_state = state.copy()
         starts: list[np.ndarray | None] = [None] * len(self.problems)
         if start is not None:
-            starts = [*parts_of(shifted(start, self.shift), len(starts))]
+            starts = [*parts_of(shifted(self.columns.narrowed(start), shift), len(starts))]
         assert settings.tol is not None
         self.solvers = [
             minimise(problem, settings, model, settings.tol, seed)
             for problem, model in zip(self.problems, starts, strict=True)
         ]
 
+    def joined(self, parts: list[np.ndarray]) -> np.ndarray:
+        return self.columns.widened(shifted(side_by_side(parts), self.problems[0].shift, -1))
+
     def epochs(self, data: Data) -> Iterator[Epoch]:
         for latest in in_step(self.solvers, self.settings.n_jobs):
             models, values, steps, gaps, converged, names = zip(*latest, strict=True)
-            model = partial(joined, models, self.shift)
+            model = partial(self.joined, [*models])
             yield Epoch(
                 model, sum(values), min(steps), all(converged), max(gaps), max(names, key=len)
             )
@@ -148,7 +176,7 @@ class Auto:
         data, objective = self.problems[0].data, self.settings.objective
         past = {"weight": data.weight, "rows": data.count, "shift": self.shift, "hessians": None}
         hessians: list[Any] = [problem.hessian_seen for problem in self.problems]
-        if fits_a_summary(data.columns, data.outputs, objective) and all(
+        if fits_a_summary(self.columns.count, data.outputs, objective) and all(
             h is not None for h in hessians
         ):
             return past | {"hessians": hessians, "diagonal": None}
@@ -156,7 +184,8 @@ class Auto:
         part = sample.batch(256 + sample.count // 32)
         first_problem = self.problems[0]  # one output stands for all
         outputs = first_problem.outputs
-        job = first_problem.job(shifted(model[:, :outputs].copy(), self.shift), DIAGONAL)
+        model = self.columns.narrowed(model[:, :outputs])
+        job = first_problem.job(shifted(model.copy(), first_problem.shift), DIAGONAL)
         broaden(job, first_problem)
         sums = part.sweep([job], self.settings.n_jobs)[0][1]
         first, second = sums.reshape(3, len(model), -1)[1:].sum(axis=2) / (
@@ -166,4 +195,4 @@ class Auto:
             means = first[:-1] / first[-1]
             second[:-1] = np.maximum(second[:-1] - means * first[:-1], 0)
             past["shift"] = means if self.shift is None else self.shift + means
-        return past | {"diagonal": np.fmin(second, 1e100)}
+        return past | {"diagonal": self.columns.widened(np.fmin(second, 1e100))}

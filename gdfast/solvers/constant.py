@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..objective import LOGISTIC, SOFTMAX, TWEEDIE, Objective
-from ..passes.jobs import Evaluate, Slopes, one_output
+from ..kernels import native
+from ..objective import LOGISTIC, SOFTMAX, TWEEDIE, Objective, compiled
+from ..passes.jobs import one_output, without_columns
 from ..passes.memory import Memory
-from .driver import Steps, results
-from .line_search import root_of_slope
 
 
 def best_intercepts(data: Memory, objective: Objective) -> np.ndarray:
@@ -72,20 +71,10 @@ def _mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _search(data: Memory, objective: Objective, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    def solver(output: int) -> Steps[float]:
-        examples, span = one_output(data.examples, output), high[output] - low[output]
-        scores, changes = np.full((2, data.count, 1), [[[low[output]]], [[span]]])
-        if examples.offset is not None:
-            scores += data.own(examples.offset)
-        job = Slopes(Evaluate(objective.loss, changes[:0], output=output), changes[:0], True)
-        job.line = scores, changes
-
-        def slopes(steps: np.ndarray) -> Steps[np.ndarray]:
-            job.steps = steps
-            return (yield data, job)[0]
-
-        first = (yield from slopes(np.zeros(1)))[0]
-        step = 0 if first >= 0 else (yield from root_of_slope(slopes, first, [0.5, 1], 3, 1e-4))
-        return low[output] + span * step
-
-    return np.array(results([solver(output) for output in range(data.outputs)], 1))
+    blank, loss = without_columns(data.examples), compiled(objective.loss)
+    return np.array(
+        [
+            native.best_intercept(one_output(blank, k), loss, data.order, low[k], high[k])
+            for k in range(data.outputs)
+        ]
+    )

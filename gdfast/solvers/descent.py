@@ -18,7 +18,9 @@ def newton_budget(problem: Problem) -> float:
     """How many passes a Newton step may cost before any cheaper step has been tried."""
     data, loss = problem.data, problem.objective.loss
     shared = problem.reused and loss.quadratic and data.columns < 512  # one matrix, many fits
-    return 200 if shared or loss.bounded or not isinstance(data, Memory) else 20
+    if shared or loss.bounded or not isinstance(data, Memory):
+        return 200
+    return 20 if problem.outputs == 1 else 10
 
 
 class Descent:
@@ -87,8 +89,14 @@ class Descent:
         self.method, self.newton.chosen, self.newton.stale = self.newton, chosen, True
         return True
 
-    def run(self, model: np.ndarray, warm: bool, prefix: str = "") -> Steps[None]:
-        problem = self.problem
+    def step_work(self) -> float:
+        newton = self.newton
+        passes = 2 + (3 * newton.passes(newton.chosen) if self.method is newton else 0)
+        return min(passes, 1e6) * (newton.pass_work + 5e5)
+
+    def run(self, model: np.ndarray, warm: bool) -> Steps[np.ndarray]:
+        """Returns the latest model once no step helps, or the allowance is spent."""
+        problem, before = self.problem, self.problem.ran
         self.method = self.newton if self.narrow else LBFGS(problem)
         smoothing = self.smoothing = Smoothing(problem, warm)
         point = yield from self.evaluate(model, None)
@@ -112,15 +120,17 @@ class Descent:
                 point = yield from self.evaluate(point.model, point)
                 continue
             if length is not None:
-                name = prefix + self.method.name
+                problem.ran = before  # only the latest of its two methods is named
+                name = problem.run_by(self.method.name)
                 if (
                     point.objective >= problem.baseline
                     and left <= 1e-4 * self.tol * problem.baseline
                 ):
                     yield Progress(problem.start(), problem.baseline, length, 0, True, name)
                 yield Progress(point.model, point.objective, length, left / scale, done, name)
-                if failures > 5:
-                    return
+                problem.allowance -= self.step_work()
+                if failures > 5 or problem.allowance <= 0:
+                    return point.model
             smoothing.plan(point, self.method.hunch(step), target)
             after, length = yield from self.move(point, step.direction, step.gain)
             narrowed = after.job.softness != point.job.softness

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kernels import native
 from ..objective import Objective
-from ..passes.jobs import DIAGONAL, Evaluate
+from ..passes.jobs import DIAGONAL, Evaluate, pass_work
 from .problem import Point, Problem, Step
 
 
@@ -37,11 +37,14 @@ class LBFGS:
     name, stride = "lbfgs", 1.0
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.steps = problem, 0
-        size = (problem.data.columns + 1) * problem.data.outputs
+        self.problem, self.steps, data = problem, 0, problem.data
+        size = (data.columns + 1) * data.outputs
         self.pairs: deque[tuple[np.ndarray, np.ndarray, float]] = deque()
         self.values: list[float] = []  # of the objective, at the present smoothing
-        self.memory = 50 if size < 2**14 else 20 if size < 2**17 else 10 if size < 2**19 else 5
+        # In a large model, reading the pairs must not take longer than the pass.
+        work = pass_work(data.count, data.entries, data.sparse, data.outputs)
+        most = 20 if size < 2**17 else 10 if size < 2**19 else 5
+        self.memory = 50 if size < 2**14 else min(most, max(8, work / (4 * size)))
 
     def prepare(self, job: Evaluate, point: Point | None) -> None:
         self.steps += 1

@@ -1,7 +1,7 @@
 """One minimisation: an objective, and the rows and outputs that it is over."""
 
 from dataclasses import dataclass, replace
-from math import isfinite
+from math import inf, isfinite
 from typing import NamedTuple
 
 import numpy as np
@@ -103,6 +103,8 @@ class Problem:
     past: Point | None = None  # stands for rows that are gone, and adds to the loss
     past_weight: float = 0
     hessian_seen: np.ndarray | None = None  # the latest whole one, for a stream to go on from
+    allowance: float = inf  # the work that the present solver may still do
+    ran: str = ""  # the solvers so far
 
     @property
     def outputs(self) -> int:
@@ -113,7 +115,13 @@ class Problem:
         return self.data.weight + self.past_weight
 
     def on(self, data: Memory) -> "Problem":
-        return replace(self, data=data, baseline=None, known=None, hessian_seen=None)
+        return replace(self, data=data, baseline=None, known=None, hessian_seen=None, allowance=inf)
+
+    def run_by(self, solver: str) -> str:
+        """The names of the solvers so far, with this one."""
+        if not self.ran.endswith(solver):
+            self.ran = f"{self.ran}+{solver}".lstrip("+")
+        return self.ran
 
     def start(self) -> np.ndarray:
         model = np.zeros((self.data.columns + 1, self.outputs))

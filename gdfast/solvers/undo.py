@@ -14,7 +14,7 @@ class Undo:
 
     def save(self, rows: native.Rows | None) -> None:
         self.places: np.ndarray | slice = slice(None)
-        if rows is not None and rows.sparse and 4 * rows.entries < rows.columns:
+        if rows is not None and rows.skips_most_columns:
             self.places = np.concatenate([rows.indices[: rows.entries], [rows.columns]])
             self.saved = [array[self.places] for array in self.arrays]
             return
