@@ -105,7 +105,8 @@ def train(model: "Fitting", data: Data, settings: Settings, start: Any, extras: 
     def watch(epoch: Epoch) -> object:
         return extras.callback and extras.callback(copy(publish(epoch, epoch.model())))
 
-    last = monitor.follow(solver.epochs(data), watch)
+    watched = bool(extras.callback or validation or model.verbose)
+    last = monitor.follow(solver.epochs(data, watched), watch)
     end = last.model() if monitor.best is None else monitor.best
     if not native.all_finite(publish(last, end).coef_.ravel("K")):
         raise NotFinite

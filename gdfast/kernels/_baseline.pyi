@@ -122,23 +122,25 @@ class Total(IntEnum):
     SAMPLED = ...
     BASELINE = ...
 
-def evaluate(
-    examples: Examples,
-    loss: Loss,
-    model: ndarray,
-    detail: int,
-    order: Order | None,
-    edges: list[int],
-    crew: Crew | None = None,
-    threads: int = 1,
-    shift: ndarray | None = None,
-    softness: float = 0.0,
-    halo: float = 0.0,
-    halo_width: float = 1.0,
-    share: float = 0.0,
-    chosen: ndarray | None = None,
-    scores: ndarray | None = None,
-) -> list[ndarray]: ...
+@final
+class Pass:
+    def __init__(
+        self,
+        examples: Examples,
+        loss: Loss,
+        detail: int,
+        order: Order | None,
+        shift: ndarray | None,
+        curved: bool,
+        edges: list[int],
+        crew: Crew | None,
+        threads: int,
+    ) -> None: ...
+    def soften(self, softness: float, halo: float, halo_width: float) -> None: ...
+    def sum_curvature(self, share: float, chosen: ndarray | None) -> None: ...
+    def keep_scores(self, scores: ndarray) -> None: ...
+    def at(self, model: ndarray) -> list[ndarray]: ...
+
 def row_losses(
     examples: Examples, loss: Loss, model: ndarray, order: Order | None, shift: ndarray | None
 ) -> ndarray: ...
@@ -158,7 +160,7 @@ def best_intercept(
     examples: Examples, loss: Loss, order: Order | None, low: float, high: float
 ) -> float: ...
 
-# iterate.pyx, stochastic.pyx and minibatch.pyx
+# iterate.pyx, stochastic.pyx, minibatch.pyx and epochs.pyx
 
 class Schedule(IntEnum):
     CONSTANT = ...
@@ -215,6 +217,12 @@ class Minibatch(Iterate):
         unit: float,
         losses: ndarray | None,
     ) -> tuple[bool, _Struct]: ...
+
+@final
+class BatchEpochs:
+    def __init__(self, iterate: Minibatch, sweep: Pass, weight: float, unit: float) -> None: ...
+    def epoch(self) -> float: ...
+    def epochs(self, count: int) -> tuple[list[float], list[float], list[float]]: ...
 
 # dual.pyx
 

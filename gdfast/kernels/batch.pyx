@@ -42,7 +42,7 @@ cdef inline void add_halo(Formula f, Py_ssize_t size, input scores, input target
 
 @cython.final
 cdef class Evaluation(LossTile):
-    """One block's share of `evaluate`."""
+    """One block's share of a pass."""
 
     cdef const double* model
     cdef double* sums
@@ -57,6 +57,8 @@ cdef class Evaluation(LossTile):
         cdef bint smoothed = (self.formula.family == PIECEWISE
                               and self.soft.softness > self.formula.softness)
         cdef double exact, value
+        self.rewind()
+        self.exact = self.value = self.squares = 0
         memset(self.sums, 0, layers(self.detail) * layer * sizeof(double))
         while self.next(self.stop):
             size = self.count * width
@@ -91,58 +93,92 @@ cdef inline Py_ssize_t layers(Detail detail) noexcept nogil:
     return 3 if detail == DIAGONAL else detail == GRADIENT
 
 
-def evaluate(Examples examples not None, Loss loss not None, const double[:, ::1] model not None,
-             Detail detail, Order order, list edges, Crew crew=None, int threads=1,
-             const double[::1] shift=None, double softness=0, double halo=0, double halo_width=1,
-             double share=0, chosen=None, double[:, ::1] scores=None):
+@cython.final
+cdef class Pass:
     """Weighted sums over the blocks of rows between `edges`, added in order.
 
-    Returns [totals, sums], and the curvature matrix (see `Gram`) if `share` is not 0. sums stacks,
-    as far as `detail` asks, the gradient and each column's first and second moment under the
-    curvature. `scores` receives the scores.
+    The sums stack, as far as `detail` asks, the gradient and each column's first and second moment
+    under the curvature.
     """
-    check_model(model, examples)
-    cdef Py_ssize_t i, columns = examples.rows.columns, width = model.shape[1]
-    if (shift is not None and shift.shape[0] != columns or len(edges) < 2
-            or scores is not None and (scores.shape[0] < edges[len(edges) - 1]
-                                       or scores.shape[1] != width)):
-        raise ValueError("a buffer does not match the rows")
-    cdef cnp.ndarray sums = aligned_zeros(layers(detail) * (columns + 1), width)
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(sums)
-    cdef Evaluation block, first
-    cdef list blocks = []
-    for i in range(len(edges) - 1):
-        block = Evaluation.__new__(Evaluation)
-        block.attach(examples, order, edges[i], edges[i + 1], address(shift), False, 0, 0,
-                     share == 0 and detail < DIAGONAL)
-        block.model, block.detail, block.gathers = &model[0, 0], detail, detail >= GRADIENT
-        block.formula, block.soft = loss.formula, softened(loss.formula, softness)
-        block.halo, block.halo_width = halo, halo_width
-        block.sums = block.reserve(size) if i else <double*>cnp.PyArray_DATA(sums)
-        if share:
-            block.gram = Gram(columns, examples.outputs, share, chosen, len(edges) - 1)
-        if scores is not None:
-            block.kept_scores = &scores[0, 0]
-        blocks.append(block)
-    run_tasks(blocks, crew, threads)
-    first = blocks[0]
-    for block in blocks[1:]:
-        first.exact, first.value = first.exact + block.exact, first.value + block.value
-        first.squares, first.poison = first.squares + block.squares, first.poison + block.poison
-        add_multiple(first.sums, block.sums, 1, size)
-        if share:
-            first.gram.absorb(block.gram)
-    cdef cnp.npy_intp count = <int>BASELINE + 1
-    cdef cnp.ndarray totals = cnp.PyArray_ZEROS(1, &count, cnp.NPY_DOUBLE, 0)
-    cdef double* total = <double*>cnp.PyArray_DATA(totals)
-    total[<int>LOSS], total[<int>SMOOTH_LOSS] = first.exact, first.value
-    total[<int>POISON] = first.poison
-    total[<int>SLACK] = (first.exact - first.value
-                         - (first.soft.softness - first.formula.softness) * first.squares / 2)
-    if not share:
-        return [totals, sums]
-    total[<int>SAMPLED] = first.gram.sampled
-    return [totals, sums, first.gram.symmetric()]
+
+    cdef list blocks
+    cdef Crew crew
+    cdef int threads
+    cdef Py_ssize_t size
+    cdef cnp.ndarray sums
+    cdef object scores
+
+    def __init__(self, Examples examples not None, Loss loss not None, Detail detail, Order order,
+                 const double[::1] shift, bint curved, list edges, Crew crew, int threads):
+        """`curved` says whether `sum_curvature` will follow."""
+        cdef Py_ssize_t i, columns = examples.rows.columns
+        if shift is not None and shift.shape[0] != columns or len(edges) < 2:
+            raise ValueError("a buffer does not match the rows")
+        self.sums = aligned_zeros(layers(detail) * (columns + 1), width_for(examples.outputs))
+        self.blocks, self.crew, self.threads = [], crew, threads
+        self.size = cnp.PyArray_SIZE(self.sums)
+        cdef Evaluation block
+        for i in range(len(edges) - 1):
+            block = Evaluation.__new__(Evaluation)
+            block.attach(examples, order, edges[i], edges[i + 1], address(shift), False, 0, 0,
+                         not curved and detail < DIAGONAL)
+            block.detail, block.gathers = detail, detail >= GRADIENT
+            block.formula = block.soft = loss.formula
+            block.sums = block.reserve(self.size) if i else <double*>cnp.PyArray_DATA(self.sums)
+            self.blocks.append(block)
+
+    def soften(self, double softness, double halo, double halo_width):
+        cdef Evaluation block
+        for block in self.blocks:
+            block.soft = softened(block.formula, softness)
+            block.halo, block.halo_width = halo, halo_width
+
+    def sum_curvature(self, double share, chosen):
+        """See `Gram`."""
+        cdef Evaluation block
+        for block in self.blocks:
+            if block.by_column:
+                raise ValueError("the pass was not made for curvature")
+            block.gram = Gram(block.columns, block.outputs, share, chosen, len(self.blocks))
+
+    def keep_scores(self, double[:, ::1] scores not None):
+        cdef Evaluation block
+        for block in self.blocks:
+            if scores.shape[0] < block.stop or scores.shape[1] != block.width:
+                raise ValueError("a buffer does not match the rows")
+            block.kept_scores, self.scores = &scores[0, 0], scores.base
+
+    cdef Evaluation run(self, const double* model):
+        """Returns the first block, which then holds the sums of all."""
+        cdef Evaluation block, first = self.blocks[0]
+        for block in self.blocks:
+            block.model = model
+        run_tasks(self.blocks, self.crew, self.threads)
+        for block in self.blocks:
+            if block is not first:
+                first.exact, first.value = first.exact + block.exact, first.value + block.value
+                first.squares += block.squares
+                first.poison += block.poison
+                add_multiple(first.sums, block.sums, 1, self.size)
+                if first.gram is not None:
+                    first.gram.absorb(block.gram)
+        return first
+
+    def at(self, const double[:, ::1] model not None):
+        """[totals, sums], and then the curvature matrix if it was asked for."""
+        check_model(model, (<Evaluation>self.blocks[0]).examples)
+        cdef Evaluation found = self.run(&model[0, 0])
+        cdef cnp.npy_intp count = <int>BASELINE + 1
+        cdef cnp.ndarray totals = cnp.PyArray_ZEROS(1, &count, cnp.NPY_DOUBLE, 0)
+        cdef double* total = <double*>cnp.PyArray_DATA(totals)
+        total[<int>LOSS], total[<int>SMOOTH_LOSS] = found.exact, found.value
+        total[<int>POISON] = found.poison
+        total[<int>SLACK] = (found.exact - found.value
+                             - (found.soft.softness - found.formula.softness) * found.squares / 2)
+        if found.gram is None:
+            return [totals, self.sums]
+        total[<int>SAMPLED] = found.gram.sampled
+        return [totals, self.sums, found.gram.symmetric()]
 
 
 def row_losses(Examples examples not None, Loss loss not None, const double[:, ::1] model not None,

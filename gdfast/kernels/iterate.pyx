@@ -75,6 +75,19 @@ cdef class Iterate:
         """A coefficient as users see it."""
         return self.model[at] * self.clock.scale
 
+    cdef void settle(self, double* out) noexcept nogil:
+        """The latest model, in the same layout."""
+        cdef Py_ssize_t at, size = self.columns * self.width
+        cdef double scale = self.clock.scale
+        cdef const double* model = self.model
+        if self.ledger == NULL:
+            for at in range(size):
+                out[at] = model[at] * scale
+        else:
+            for at in range(size):
+                out[at] = self.settled(at)
+        memcpy(out + size, model + size, self.width * sizeof(double))
+
     cdef void fold(self, Clock* clock, Py_ssize_t first, Py_ssize_t lanes) noexcept nogil:
         """Multiply the scale into the coefficients."""
         cdef Py_ssize_t j, at
@@ -85,7 +98,7 @@ cdef class Iterate:
                 self.model[at] *= clock.scale
         clock.scale, clock.scale_sum = 1, 0
 
-    def step(self):
+    cpdef double step(self) noexcept:
         """The size of the latest step."""
         return step_size(&self.rule, larger(self.clock.t - 1, 1.0))
 
@@ -103,7 +116,7 @@ cdef class Iterate:
         return (self.clock.scale * (1 - updates * step * self.rule.l2) > smallest_scale(&self.rule)
                 and self.rule.optimizer == PLAIN and (self.sums == NULL or self.ledger == NULL))
 
-    def penalty(self):
+    cpdef double penalty(self) noexcept:
         """At the latest model, without making a copy of it."""
         cdef Py_ssize_t at, size = self.columns * self.width
         cdef double w, total = self.rule.intercept_pull * self.model[size]

@@ -128,13 +128,18 @@ cdef class Minibatch(Iterate):
             add_multiple(self.sums + size, self.model + size, 1, width)
         clock.t += 1
 
+    cdef void step_along(self, const double* gradient, Py_ssize_t rows, double unit) noexcept nogil:
+        memcpy(self.gradient, gradient, (self.columns + 1) * self.width * sizeof(double))
+        if self.ledger != NULL:
+            self.pay(0, self.columns * self.width)
+        self.update(rows, unit, NULL, 0, None)
+
     def apply(self, const double[:, ::1] gradient not None, Py_ssize_t rows, double unit):
         """One update, from the gradient's sums over a batch of so many rows."""
-        self.scratch[:] = gradient
+        if gradient.shape[0] != self.columns + 1 or gradient.shape[1] != self.width:
+            raise ValueError("the gradient does not match the model")
         with nogil:
-            if self.ledger != NULL:
-                self.pay(0, self.columns * self.width)
-            self.update(rows, unit, NULL, 0, None)
+            self.step_along(&gradient[0, 0], rows, unit)
 
     def learn(self, Examples examples not None, Order order, Py_ssize_t start, Py_ssize_t stop,
               double unit, double[::1] losses):

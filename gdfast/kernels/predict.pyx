@@ -1,7 +1,5 @@
 # Prediction: scores, and what estimators make of them, in one reading of the rows.
 
-from cpython.exc cimport PyErr_CheckSignals
-
 cpdef enum Link:
     SCORES, EXPONENTIALS, WINNERS, SIGMOIDS, CLIPPED, SHARES
 

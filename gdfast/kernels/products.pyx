@@ -71,6 +71,7 @@ cdef struct Lines:  # rows or columns of a tile, where they lie
     const double* shift  # subtracted from every line, unless NULL
     Py_ssize_t count, size
     bint single
+    bint streams  # whether `ahead` steps by half lines through one piece of memory
 
 
 cdef inline vec folded(vec a, vec b) noexcept nogil:
@@ -78,9 +79,20 @@ cdef inline vec folded(vec a, vec b) noexcept nogil:
     return zip_low(a, b) + zip_high(a, b)
 
 
+cdef inline inlined fetch_group(const char** ahead, Py_ssize_t at, int pace, int group,
+                                bint streams) noexcept nogil:
+    cdef Py_ssize_t u
+    if streams:
+        for u from 0 <= u < group * LANES * pace by LINE:
+            prefetch(ahead[0] + at * group * pace + u)
+    else:
+        for u in range(group):
+            prefetch(ahead[u] + at * pace)
+
+
 cdef inline inlined dot_group(Lines lines, const real** starts, const char** ahead,
                               const double* vector, double* out, int pace, bint shifted,
-                              int group) noexcept nogil:
+                              int group, bint streams) noexcept nogil:
     cdef vec sums[4]
     cdef vec part, values
     cdef Py_ssize_t j, u, size = lines.size, whole = whole_vectors(size)
@@ -88,16 +100,16 @@ cdef inline inlined dot_group(Lines lines, const real** starts, const char** ahe
         sums[u] = splat(0)
     for j from 0 <= j < whole by LANES:
         part = load(vector + j)
+        fetch_group(ahead, j, pace, group, streams)
         for u in range(group):
-            prefetch(ahead[u] + j * pace)
             values = load(starts[u] + j)
             if shifted:
                 values -= load(lines.shift + j)
             sums[u] += part * values
     if whole < size:
         part = load_first(vector + whole, size - whole)
+        fetch_group(ahead, whole if streams else size - 1, pace, group, streams)
         for u in range(group):
-            prefetch(ahead[u] + size * pace - 1)
             values = load_first(starts[u] + whole, size - whole)
             if shifted:
                 values -= load(lines.shift + whole)
@@ -113,13 +125,13 @@ cdef inline inlined dot_group(Lines lines, const real** starts, const char** ahe
 
 
 cdef inline inlined dot_typed(Lines lines, const real** starts, const double* vector, double* out,
-                              bint half, bint shifted) noexcept nogil:
+                              bint half, bint shifted, bint streams) noexcept nogil:
     cdef Py_ssize_t i
     cdef int pace = sizeof(real) >> half
     for i in range(0, lines.count & -4, 4):
-        dot_group(lines, starts + i, lines.ahead + i, vector, out + i, pace, shifted, 4)
+        dot_group(lines, starts + i, lines.ahead + i, vector, out + i, pace, shifted, 4, streams)
     for i in range(lines.count & -4, lines.count):
-        dot_group(lines, starts + i, lines.ahead + i, vector, out + i, pace, shifted, 1)
+        dot_group(lines, starts + i, lines.ahead + i, vector, out + i, pace, shifted, 1, streams)
 
 
 cdef void dot_lines(Lines lines, const double* vector, double* out, bint half) noexcept nogil:
@@ -127,14 +139,19 @@ cdef void dot_lines(Lines lines, const double* vector, double* out, bint half) n
 
     Memory is kept busy throughout if this fetches `half` of each line ahead, and `add_lines` half.
     """
-    if lines.single and lines.shift != NULL:
-        dot_typed(lines, <const float**>lines.starts, vector, out, half, True)
+    if lines.streams and lines.shift == NULL:
+        if lines.single:
+            dot_typed(lines, <const float**>lines.starts, vector, out, True, False, True)
+        else:
+            dot_typed(lines, <const double**>lines.starts, vector, out, True, False, True)
+    elif lines.single and lines.shift != NULL:
+        dot_typed(lines, <const float**>lines.starts, vector, out, half, True, False)
     elif lines.single:
-        dot_typed(lines, <const float**>lines.starts, vector, out, half, False)
+        dot_typed(lines, <const float**>lines.starts, vector, out, half, False, False)
     elif lines.shift != NULL:
-        dot_typed(lines, <const double**>lines.starts, vector, out, half, True)
+        dot_typed(lines, <const double**>lines.starts, vector, out, half, True, False)
     else:
-        dot_typed(lines, <const double**>lines.starts, vector, out, half, False)
+        dot_typed(lines, <const double**>lines.starts, vector, out, half, False, False)
 
 
 cdef inline inlined add_strip(Lines lines, const real** starts, Py_ssize_t at,
@@ -146,7 +163,8 @@ cdef inline inlined add_strip(Lines lines, const real** starts, Py_ssize_t at,
     cdef vec shifts[4]
     cdef vec part
     cdef double lanes[LANES]
-    cdef Py_ssize_t i, u, fetch_at = (lines.size + at) * sizeof(real) // 2
+    cdef Py_ssize_t i, u, fetch_at = lines.size * (lines.count if lines.streams else 1) + at
+    fetch_at = fetch_at * sizeof(real) // 2
     cdef int edge = lines.size - at - (vectors - 1) * LANES
     for u in range(vectors):
         even[u] = odd[u] = shifts[u] = splat(0)

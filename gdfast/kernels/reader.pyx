@@ -11,13 +11,16 @@ cdef class Reader(Task):
     cdef Order order
     cdef const Py_ssize_t* listed
     cdef const double* shift  # subtracted from every row
-    cdef Py_ssize_t position, stop, total, count, capacity, columns, stride, window, packed_from
+    cdef Py_ssize_t start, position, stop, total, count, capacity, columns, stride
+    cdef Py_ssize_t window, packed_from
     cdef Py_ssize_t row_bytes, lead  # a typical row's size, and how many rows ahead to fetch
     cdef Py_ssize_t* ids  # the tile's row numbers
     cdef Py_ssize_t* coming  # for each, a later row to prefetch
     cdef const char** lines  # where each dense row of the tile starts
     cdef const char** ahead
     cdef bint sparse, single, packs, by_column
+    cdef bint gathers  # whether each tile will be read twice
+    cdef bint streams  # whether those two readings fetch the two halves of the next tile
     cdef double* packed
     cdef double* line
     cdef int32_t* line_columns
@@ -31,6 +34,7 @@ cdef class Reader(Task):
         if not 0 <= start <= stop <= self.total or order is not None and order.limit > rows.count:
             raise IndexError("rows out of range")
         self.rows, self.order, self.position, self.stop = rows, order, start, stop
+        self.start = start
         self.sparse, self.columns, self.stride = rows.sparse, rows.columns, padded(rows.columns)
         self.row_bytes = max(LINE, rows.entries * rows.item // max(rows.count, 1))
         self.packed_from, self.lead = -1, 2 + 4096 // self.row_bytes
@@ -72,7 +76,7 @@ cdef class Reader(Task):
 
     @cython.final
     cdef inline void rewind(self) noexcept nogil:
-        self.position = self.count = 0
+        self.position, self.count = self.start, 0
 
     @cython.final
     cdef bint advance(self, Py_ssize_t stop) noexcept nogil:
@@ -115,6 +119,16 @@ cdef class Reader(Task):
     cdef inline void point_at_rows(self) noexcept nogil:
         cdef Py_ssize_t i, stride = self.rows.row_stride
         cdef const char* data = self.rows.data
+        cdef const char** lines = self.lines
+        cdef const char** ahead = self.ahead
+        cdef Py_ssize_t count = self.count
+        self.streams = (self.gathers and self.listed == NULL
+                        and stride == self.columns * self.rows.item)
+        if self.streams:
+            data += self.position * stride
+            for i in range(count):
+                lines[i], ahead[i] = data + i * stride, data + count * stride + i * (stride // 2)
+            return
         for i in range(self.count):
             self.lines[i] = data + self.ids[i] * stride
             self.ahead[i] = data + self.coming[i] * stride

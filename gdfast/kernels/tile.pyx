@@ -4,7 +4,6 @@ cdef class Tile(Reader):
     """A reader that multiplies its tile with models of a given number of outputs."""
 
     cdef Py_ssize_t outputs, width
-    cdef bint gathers  # whether `gather` will follow each `score`
     cdef double* scores
     cdef double* block  # the tile as one matrix, for dense rows and several outputs
 
@@ -33,11 +32,12 @@ cdef class Tile(Reader):
             self.lines[j] = (self.rows.data + (first + j) * self.rows.column_stride
                              + self.position * self.rows.item)
             self.ahead[j] = self.lines[j] + TILE * self.rows.item
-        return Lines(self.lines, self.ahead, NULL, count, self.count, self.single)
+        return Lines(self.lines, self.ahead, NULL, count, self.count, self.single, False)
 
     @cython.final
     cdef inline Lines all_rows(self) noexcept nogil:
-        return Lines(self.lines, self.ahead, self.shift, self.count, self.columns, self.single)
+        return Lines(self.lines, self.ahead, self.shift, self.count, self.columns, self.single,
+                     self.streams)
 
     @cython.final
     cdef void score(self, const double* model, const double* intercepts,
@@ -50,7 +50,8 @@ cdef class Tile(Reader):
                 self.prefetch_entries(i)
                 row_scores(self.row(i), model, width, self.outputs, scores + i * width)
         elif width == 1 and not self.by_column:
-            dot_lines(self.all_rows(), model, scores, self.gathers and self.columns >= 64)
+            dot_lines(self.all_rows(), model, scores,
+                      self.streams or self.gathers and self.columns >= 64)
         else:
             memset(scores, 0, self.count * width * sizeof(double))
             if self.by_column:

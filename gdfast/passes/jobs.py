@@ -1,6 +1,5 @@
 """What a pass computes on each block of rows. Results are lists of arrays, and add up."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,6 +13,7 @@ VALUE, GRADIENT, DIAGONAL = map(int, native.Detail)
 LOSS, POISON, BASELINE = map(int, (native.Total.LOSS, native.Total.POISON, native.Total.BASELINE))
 Sums = list[np.ndarray]
 Order = native.Order | None
+Round = tuple[list[int], native.Crew | None, int]  # edges of blocks, and the threads to share them
 
 
 class Job(Protocol):
@@ -29,21 +29,13 @@ def add_up(total: Sums | None, more: Sums) -> Sums:
 
 
 def in_rounds(
-    kernel: Callable[..., Sums],
-    count: int,
-    work: float,
-    size: float,
-    n_jobs: int | None,
-    buffers: int = 0,
-) -> Sums:
-    """The sum of kernel(edges, crew, threads) over all the rounds of blocks."""
+    count: int, work: float, size: float, n_jobs: int | None, buffers: int = 0
+) -> list[Round]:
+    """How to divide a pass, whose blocks each give so many numbers and hold so many more."""
     if work < 2 * BLOCK:
-        return kernel([0, count], None, 1)
-    total: Any = None
+        return [([0, count], None, 1)]
     helpers = crew(), thread_count(n_jobs)
-    for edges in rounds(count, work, size, buffers):
-        total = add_up(total, kernel(edges, *helpers))
-    return total
+    return [(edges, *helpers) for edges in rounds(count, work, size, buffers)]
 
 
 def padded(model: np.ndarray) -> np.ndarray:
@@ -87,7 +79,7 @@ def gram_work(count: int, entries: float, sparse: bool, size: int, share: float)
 
 @dataclass(slots=True)
 class Evaluate:
-    """The sums of `native.evaluate`, and then the curvature matrix if `share` is not 0."""
+    """The sums of `native.Pass`, and then the curvature matrix if `share` is not 0."""
 
     loss: Loss
     model: np.ndarray  # padded
@@ -103,8 +95,7 @@ class Evaluate:
     keeps_scores: bool = False
     scores: np.ndarray | None = None
 
-    def run(self, examples: native.Examples, order: Order, n_jobs: int | None) -> Sums:
-        examples, loss = one_output(examples, self.output), compiled(self.loss)
+    def rounds(self, examples: native.Examples, order: Order, n_jobs: int | None) -> list[Round]:
         rows, model = examples.rows, self.model
         count = rows.count if order is None else len(order)
         entries, size = rows.entries * count / rows.count, model.size * self.detail
@@ -114,22 +105,26 @@ class Evaluate:
             work += gram_work(count, entries, rows.sparse, side, self.share)
             size += 4 * side * (side + 64)
         buffers = rows.scratch + 2 * rows.columns * (self.shift is not None)
+        return in_rounds(count, 0 if self.undivided else work, size, n_jobs, buffers)
+
+    def kernel(self, examples: native.Examples, order: Order, blocks: Round) -> native.Pass:
+        loss, curved = compiled(self.loss), self.share > 0
+        kernel = native.Pass(examples, loss, self.detail, order, self.shift, curved, *blocks)
+        kernel.soften(self.softness, *self.halo)
+        if curved:
+            kernel.sum_curvature(self.share, self.chosen)
+        if self.scores is not None:
+            kernel.keep_scores(self.scores)
+        return kernel
+
+    def run(self, examples: native.Examples, order: Order, n_jobs: int | None) -> Sums:
+        examples = one_output(examples, self.output)
         if self.keeps_scores:
-            self.scores = np.empty((count, model.shape[1]))
-        known: tuple[Any, ...] = examples, loss, model, self.detail, order
-        options: tuple[Any, ...] = (
-            self.shift,
-            self.softness,
-            *self.halo,
-            self.share,
-            self.chosen,
-            self.scores,
-        )
-
-        def kernel(*blocks: Any) -> Sums:
-            return native.evaluate(*known, *blocks, *options)
-
-        sums = in_rounds(kernel, count, 0 if self.undivided else work, size, n_jobs, buffers)
+            count = examples.count if order is None else len(order)
+            self.scores = np.empty((count, self.model.shape[1]))
+        sums: Any = None
+        for blocks in self.rounds(examples, order, n_jobs):
+            sums = add_up(sums, self.kernel(examples, order, blocks).at(self.model))
         if self.baseline is not None:
             totals, _ = Baseline(self.loss, self.baseline).run(examples, order, n_jobs)
             sums[0][BASELINE] = totals[LOSS]
@@ -185,6 +180,5 @@ class Slopes:
             order,
         )
         work = 6 * line[0].size * len(self.steps)
-        return in_rounds(
-            lambda *b: [native.slopes_along(*known, *b)], len(line[0]), work, 0, n_jobs
-        )
+        parts = in_rounds(len(line[0]), work, 0, n_jobs)
+        return [np.add.reduce([native.slopes_along(*(known + blocks)) for blocks in parts])]

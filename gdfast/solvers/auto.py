@@ -163,7 +163,7 @@ class Auto:
     def joined(self, parts: list[np.ndarray]) -> np.ndarray:
         return self.columns.widened(shifted(side_by_side(parts), self.problems[0].shift, -1))
 
-    def epochs(self, data: Data) -> Iterator[Epoch]:
+    def epochs(self, data: Data, watched: bool) -> Iterator[Epoch]:
         for latest in in_step(self.solvers, self.settings.n_jobs):
             models, values, steps, gaps, converged, names = zip(*latest, strict=True)
             model = partial(self.joined, [*models])

@@ -37,6 +37,10 @@ class Monitor:
     def follow(self, epochs: Iterator[Epoch], callback: Callable[[Epoch], object]) -> Epoch:
         with self.progress_bar() if self.verbose else nullcontext() as bar:
             for epoch in islice(epochs, min(self.settings.most_epochs, 2**62)):
+                if epoch.earlier:
+                    self.history["objective"] += epoch.earlier.objectives
+                    self.history["seconds"] += [time - self.began for time in epoch.earlier.times]
+                    self.history["step"] += epoch.earlier.steps
                 self.history["objective"].append(epoch.objective)
                 self.history["seconds"].append(perf_counter() - self.began)
                 self.history["step"].append(epoch.step)

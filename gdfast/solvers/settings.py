@@ -53,6 +53,14 @@ class Settings:
         return cls(**data)
 
 
+class Unwatched(NamedTuple):
+    """Epochs that ran in one go."""
+
+    objectives: list[float]
+    times: list[float]  # by perf_counter
+    steps: list[float]
+
+
 class Epoch(NamedTuple):
     """Where a fit stands after a pass."""
 
@@ -62,3 +70,4 @@ class Epoch(NamedTuple):
     converged: bool = False
     gap: float = inf  # the estimate of what is left, on the scale of `tol`
     solver: str = ""
+    earlier: Unwatched | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import islice
 from math import inf, isfinite
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..passes.jobs import GRADIENT, LOSS, POISON, VALUE, Baseline, Evaluate, pad
 from ..passes.memory import Data, Memory
 from ..passes.threads import BLOCK, GRAIN, SLICE, run_all, thread_count
 from .monitor import mean_loss
-from .settings import BATCH, STOCHASTIC, Epoch, Settings
+from .settings import BATCH, STOCHASTIC, Epoch, Settings, Unwatched
 from .undo import Undo
 
 SCHEDULES = {name.lower(): int(value) for name, value in native.Schedule.__members__.items()}
@@ -202,7 +203,6 @@ class Textbook:
 
     def losses(self, data: Data) -> Iterator[float]:
         """Run an epoch for each mean loss that is asked for."""
-        self.count(data)
         if self.settings.variant != BATCH:
             while True:
                 total = sum(self.visit(piece) * piece.count for piece in data.pieces())
@@ -213,12 +213,31 @@ class Textbook:
             loss, gradient = self.gradient(data, GRADIENT if left else VALUE)
             yield loss / data.weight
 
-    def epochs(self, data: Data) -> Iterator[Epoch]:
+    def standing_pass(self, data: Data) -> native.BatchEpochs | None:
+        """For batch descent on rows at hand, if one round of blocks covers them."""
+        if self.settings.variant != BATCH or not isinstance(data, Memory):
+            return None
+        job = Evaluate(self.settings.objective.loss, self.kernel.arrays["model"], GRADIENT)
+        first, *others = job.rounds(data.examples, data.order, self.threads)
+        if others:
+            return None
+        sweep = job.kernel(data.examples, data.order, first)
+        return native.BatchEpochs(self.kernel, sweep, data.weight, self.unit)
+
+    def epochs(self, data: Data, watched: bool) -> Iterator[Epoch]:
         """Epochs until the objective stalls, which "adaptive" answers with a smaller step."""
         settings, best, previous, first, stalls = self.settings, inf, inf, None, 0
+        self.count(data)
+        standing, earlier = self.standing_pass(data), None
+        losses = iter(standing.epoch, None) if standing else self.losses(data)
+        if standing and not watched and settings.tol is None:
+            earlier = Unwatched(*standing.epochs(min(settings.most_epochs - 1, 2**62)))
+            if not all(map(isfinite, earlier.objectives[-1:])):
+                raise NotFinite
+            losses = islice(losses, 1)
         # The perceptron's objective can shrink for ever with the coefficients, to no gain.
         floor = 1e-6 if settings.objective.loss.threshold else 1
-        for loss in self.losses(data):
+        for loss in losses:
             value = loss + self.kernel.penalty()
             if not isfinite(value):
                 raise NotFinite
@@ -233,7 +252,8 @@ class Textbook:
             if stalls >= settings.patience and adaptive and step > 1e-6:
                 self.rule["eta0"], stalls = step / 5, 0
                 self.kernel.retune(self.rule)
-            yield Epoch(self.coefficients, value, step, stalls >= settings.patience, inf, self.name)
+            done = stalls >= settings.patience
+            yield Epoch(self.coefficients, value, step, done, inf, self.name, earlier)
 
     def diverged(self, data: Data, start: np.ndarray, end: np.ndarray, last: Epoch) -> bool:
         """Whether the fit ended far worse than it began. A cheap look comes before any pass."""
