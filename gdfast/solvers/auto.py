@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..objective import SOFTMAX
+from ..objective import PIECEWISE, SOFTMAX
 from ..passes.jobs import DIAGONAL
 from ..passes.memory import Data, Memory
 from .columns import Columns
@@ -64,26 +64,22 @@ def minimise(
         interior.work = inf  # its first steps gain little, and use every row
     barrier = WARM
     if not interior.leads:
-        problem.allowance = 20 * interior.work
-        start, barrier = (yield from descend(problem, settings, start, batches, tol, seed)), MIDWAY
+        problem.allow((6 if interior.beats_newton else 25) * interior.work)
+        descent = Descent(problem, tol, not interior.beats_newton)
+        start, barrier = (yield from descend(descent, settings, start, batches, seed)), MIDWAY
         if problem.allowance > 0:
             return  # no step helps any more
     start = yield from interior.run(start, barrier)
-    problem.allowance = inf
+    problem.allow(inf)
     yield from Descent(problem, tol).run(start, True)
 
 
 def descend(
-    problem: Problem,
-    settings: Settings,
-    start: np.ndarray | None,
-    batches: list[int],
-    tol: float,
-    seed: int,
+    descent: Descent, settings: Settings, start: np.ndarray | None, batches: list[int], seed: int
 ) -> Steps[np.ndarray]:
     """Stochastic fits of wide data begin with row passes, others with growing batches, and batch
     fits with neither. Descent on all the rows finishes."""
-    warm, descent = start is not None, Descent(problem, tol)
+    warm, problem, tol = start is not None, descent.problem, descent.tol
     model = problem.start() if start is None else start
     if settings.variant == STOCHASTIC and by_rows(problem, settings, descent, warm):
         model, warm = (yield from Dual(problem, tol, seed, settings.shuffle).run(start)), True
@@ -130,7 +126,8 @@ def by_rows(problem: Problem, settings: Settings, descent: Descent, warm: bool) 
         return False  # they cannot start from coefficients, and only under a kink win even so
     if settings.most_epochs < FEW_EPOCHS:
         return True
-    return not descent.few_rows and (data.sparse or kinked)  # threads speed up dense gradients
+    wide = data.columns >= data.count and problem.objective.loss.family == PIECEWISE
+    return not descent.few_rows and (data.sparse or (wide and problem.objective.l2 > 0))
 
 
 class Auto:

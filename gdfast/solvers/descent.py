@@ -18,7 +18,7 @@ def newton_budget(problem: Problem) -> float:
     """How many passes a Newton step may cost before any cheaper step has been tried."""
     data, loss = problem.data, problem.objective.loss
     shared = problem.reused and loss.quadratic and data.columns < 512  # one matrix, many fits
-    if shared or loss.bounded or not isinstance(data, Memory):
+    if shared or not isinstance(data, Memory):
         return 200
     return 20 if problem.outputs == 1 else 10
 
@@ -31,9 +31,10 @@ class Descent:
 
     method: Newton | LBFGS
 
-    def __init__(self, problem: Problem, tol: float) -> None:
+    def __init__(self, problem: Problem, tol: float, matrix_helps: bool = True) -> None:
         self.problem, self.tol = problem, tol
-        self.newton, self.budget = Newton(problem), newton_budget(problem)
+        self.newton, self.budget = Newton(problem), newton_budget(problem) * matrix_helps
+        self.rise = 0.2 if problem.objective.loss.bounded else 1  # then many matrices are needed
         self.narrow = problem.known is not None or self.newton.cost <= self.budget
         # Pure L1 uses no more columns than there are rows. If those are few, a working set can grow
         # from nothing; otherwise it means little until most zeros are found.
@@ -41,7 +42,7 @@ class Descent:
             problem.objective.l1 > 0 == problem.objective.l2 and 2 * problem.data.count <= LARGEST
         )
         if problem.objective.has_corners:
-            self.budget = 200 if self.few_rows else -20
+            self.budget = 200 if self.few_rows else -20 * self.rise
 
     def evaluate(self, model: np.ndarray, before: Point | None) -> Steps[Point]:
         problem = self.problem
@@ -79,7 +80,7 @@ class Descent:
 
     def upgrade(self, point: Point, finished: bool) -> bool:
         """Turn to Newton steps if they have become affordable, or to confirm an estimate."""
-        self.budget += 1
+        self.budget += self.rise
         allowed = max(3 * self.budget, 20) if finished else self.budget
         if allowed < 1 or (point.moments is None and self.problem.objective.has_corners):
             return False
@@ -90,8 +91,8 @@ class Descent:
         return True
 
     def step_work(self) -> float:
-        newton = self.newton
-        passes = 2 + (3 * newton.passes(newton.chosen) if self.method is newton else 0)
+        newton, matrices = self.newton, 3 if self.problem.objective.has_corners else 1
+        passes = 2 + (matrices * newton.passes(newton.chosen) if self.method is newton else 0)
         return min(passes, 1e6) * (newton.pass_work + 5e5)
 
     def run(self, model: np.ndarray, warm: bool) -> Steps[np.ndarray]:
@@ -128,8 +129,7 @@ class Descent:
                 ):
                     yield Progress(problem.start(), problem.baseline, length, 0, True, name)
                 yield Progress(point.model, point.objective, length, left / scale, done, name)
-                problem.allowance -= self.step_work()
-                if failures > 5 or problem.allowance <= 0:
+                if problem.spend(self.step_work()) or failures > 5:
                     return point.model
             smoothing.plan(point, self.method.hunch(step), target)
             after, length = yield from self.move(point, step.direction, step.gain)

@@ -117,8 +117,7 @@ class Dual:
             gaps.append(gap)
             left = (value - bound) / problem.scale(value)
             yield Progress(model, value, 1.0, left, done, problem.run_by("dual"))
-            problem.allowance -= work
-            if problem.allowance <= 0 or (len(gaps) >= 5 and not (exact and self.pays(gaps))):
+            if problem.spend(work) or (len(gaps) >= 5 and not (exact and self.pays(gaps))):
                 return model
             self.passes.recentre(self.model)
 

@@ -43,18 +43,24 @@ class Interior:
         self.work = step_work(problem, self.wide) if suitable else inf
 
     @property
-    def leads(self) -> bool:
-        """Whether its steps cost less than planning others, or others are known to need many."""
+    def beats_newton(self) -> bool:
+        """Whether so few rows lie in a bend that rounding it off would take many more steps."""
         data, objective = self.problem.data, self.problem.objective
         loss = objective.loss
-        if self.work == inf or (loss.quadratic and data.count > 2 * data.columns):
-            return False  # one matrix serves every step of descent
-        if self.work < (1.4e6 if loss.kinked else 1e6):
-            return True
-        if data.sparse and objective.l2 and data.columns > data.count / 4:
-            return False  # such rows are close to orthogonal
         rows_per_column = 4 if not loss.kinked else 45 if objective.has_corners else 30
-        return loss.bends and data.count < rows_per_column * data.columns
+        return self.work < inf and loss.bends and data.count < rows_per_column * data.columns
+
+    @property
+    def leads(self) -> bool:
+        """Whether it is too cheap, or too likely to be needed, for others to be worth a try."""
+        data, objective = self.problem.data, self.problem.objective
+        if objective.loss.quadratic and data.count > 2 * data.columns:
+            return False  # one matrix serves every step of descent
+        if self.work < (1.4e6 if objective.loss.kinked else 1e6):
+            return True
+        if data.sparse and objective.l2:
+            return False  # sparse rows are close to orthogonal, which suits dual passes
+        return self.beats_newton and self.work < (1e8 if self.wide and objective.l1 else 7e6)
 
     def run(self, start: np.ndarray | None, barrier: float) -> Steps[np.ndarray]:
         """Returns the best model so far if rounding defeats it, for another solver to finish."""

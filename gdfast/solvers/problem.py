@@ -103,7 +103,8 @@ class Problem:
     past: Point | None = None  # stands for rows that are gone, and adds to the loss
     past_weight: float = 0
     hessian_seen: np.ndarray | None = None  # the latest whole one, for a stream to go on from
-    allowance: float = inf  # the work that the present solver may still do
+    allowance: float = inf  # the work that solvers may still do before interior steps take over
+    least_charge: float = 0  # for an epoch, so that some are left for those
     ran: str = ""  # the solvers so far
 
     @property
@@ -116,6 +117,14 @@ class Problem:
 
     def on(self, data: Memory) -> "Problem":
         return replace(self, data=data, baseline=None, known=None, hessian_seen=None, allowance=inf)
+
+    def allow(self, work: float) -> None:
+        self.allowance, self.least_charge = work, work / 500 if work < inf else 0
+
+    def spend(self, work: float) -> bool:
+        """Charge for an epoch, and return whether the allowance is used up."""
+        self.allowance -= max(work, self.least_charge)
+        return self.allowance <= 0
 
     def run_by(self, solver: str) -> str:
         """The names of the solvers so far, with this one."""
