@@ -27,7 +27,11 @@ from sklearn import linear_model
 from sklearn.model_selection import train_test_split
 
 from gdfast import ConvergenceWarning
+from gdfast.kernels import native
+from gdfast.objective import Loss, Objective
+from gdfast.passes.memory import Memory
 from gdfast.solvers import interior
+from gdfast.solvers.frame import Frame
 
 families = pytest.mark.parametrize("family", FAMILIES)
 
@@ -347,3 +351,19 @@ def test_a_warm_start_on_text_goes_on_from_the_row_slopes(loss):
     other = text(loss, rows=3000, seed=1)  # slopes that belong to other rows do no harm
     best = classifier("SGD", loss=loss).fit(*other).objective(*other)
     assert_allclose(model.fit(*other).objective(*other), best, rtol=1e-3)
+
+
+@families
+@pytest.mark.parametrize("standardised", [False, True])
+@pytest.mark.parametrize("loss", ["log_loss", "hinge", "mse"])
+def test_dense_indicators_are_solved_as_sparse_rows(loss, standardised, family):
+    rng = np.random.default_rng(0)
+    X = (rng.random((900, 260)) < 0.05).astype(float)
+    X = (X - X.mean(axis=0)) / X.std(axis=0) if standardised else X
+    y = targets(rng, X, loss)
+    data = Memory(native.Examples(native.dense_rows(X), X[:, :1]))
+    assert Frame(data, Objective(Loss()), False).data.sparse
+    model = estimator(family, loss, penalty="l2", alpha=1e-2).fit(X, y)
+    assert Problem.of(model, X, y).gap(model) <= (1e-3 if loss in KINKED else 1e-4)
+    before = model.objective(X, y)
+    assert model.partial_fit(X[:50], y[:50]).objective(X, y) < 1.1 * before

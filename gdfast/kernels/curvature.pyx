@@ -47,8 +47,7 @@ cdef class Gram(Workspace):
 
     cdef inline Py_ssize_t list_entries(self, Row row, Py_ssize_t most) noexcept nogil:
         """List the row's chosen nonzeros, or give up at more than `most` of a dense row's."""
-        cdef Py_ssize_t j, base, count = 0
-        cdef uint64_t mask, lanes
+        cdef Py_ssize_t j, count = 0
         cdef double* values = self.values
         cdef int32_t* where = self.where
         if row.columns != NULL or self.places is not None:
@@ -58,17 +57,7 @@ cdef class Gram(Workspace):
                                 else self.places[column_of(row, j)])
                 count += (where[count] >= 0) & (row.values[j] != 0)
             return count
-        for base in range(0, row.size, 64):
-            mask = 0
-            for j from 0 <= j < min(64, row.size - base) by LANES:
-                lanes = nonzero_lanes(load(row.values + base + j))
-                mask |= lanes << j
-            while mask and count <= most:
-                j = base + lowest_bit(mask)
-                values[count], where[count] = row.values[j], j
-                mask &= mask - 1
-                count += 1
-        return count
+        return list_nonzeros(row, most, values, where)
 
     cdef inline void add_pairs(self, Py_ssize_t count, double weight) noexcept nogil:
         cdef Py_ssize_t a, b

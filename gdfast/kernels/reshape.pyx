@@ -86,3 +86,26 @@ def compacted(Examples examples not None, double least):
                 starts[reader.ids[i] + 1] = size
     own = values.base if least else rows.values[rows.start(0):]
     return sparse_rows(own[:size], indices.base[:size], starts.base, count), kept.base[:count]
+
+
+def without_zeros(Rows rows not None, Order order, const double[::1] shift, Py_ssize_t most):
+    """Dense rows, less `shift`, as sparse ones; None if that takes more than `most` entries."""
+    cdef Py_ssize_t i, size = 0, count = rows.count if order is None else order.size
+    if (rows.sparse or shift is not None and shift.shape[0] != rows.columns
+            or not 0 <= most < (1LL << 31) - rows.columns):
+        raise ValueError("dense rows, a shift to match, and under 2**31 entries are needed")
+    cdef Reader reader = Reader.__new__(Reader)
+    reader.open(rows, order, 0, count, 64, address(shift), False)
+    cdef int32_t[::1] starts = np.zeros(count + 1, np.int32)
+    cdef int32_t[::1] indices = np.empty(most + rows.columns, np.int32)
+    cdef double[::1] values = np.empty(most + rows.columns)
+    with nogil:
+        while size <= most and reader.advance(count):
+            for i in range(reader.count):
+                size += list_nonzeros(reader.row(i), most - size, &values[size], &indices[size])
+                if size > most:
+                    break
+                starts[reader.position + i + 1] = size
+    if size > most:
+        return None
+    return sparse_rows(values.base[:size], indices.base[:size], starts.base, rows.columns)

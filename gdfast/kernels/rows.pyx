@@ -125,3 +125,21 @@ def sparse_rows(cnp.ndarray values not None, cnp.ndarray indices not None,
         else:
             sound = is_sound(rows, <const int64_t*>rows.index_data, <const int64_t*>rows.start_data)
     return rows if sound else None
+
+
+cdef inline Py_ssize_t list_nonzeros(Row row, Py_ssize_t most, double* values,
+                                     int32_t* columns) noexcept nogil:
+    """List those of a dense row, and return their number; give up at one more than `most`."""
+    cdef Py_ssize_t j, base, count = 0
+    cdef uint64_t mask, lanes
+    for base in range(0, row.size, 64):
+        mask = 0
+        for j from 0 <= j < min(64, row.size - base) by LANES:
+            lanes = nonzero_lanes(load(row.values + base + j))
+            mask |= lanes << j
+        while mask and count <= most:
+            j = base + lowest_bit(mask)
+            values[count], columns[count] = row.values[j], j
+            mask &= mask - 1
+            count += 1
+    return count

@@ -10,13 +10,13 @@ import numpy as np
 from ..objective import PIECEWISE, SOFTMAX
 from ..passes.jobs import DIAGONAL
 from ..passes.memory import Data, Memory
-from .columns import Columns
 from .constant import best_intercepts
 from .descent import Descent
 from .driver import Progress, Steps, in_step, quietly
 from .dual import Dual
+from .frame import Frame
 from .interior import MIDWAY, WARM, Interior
-from .problem import Point, Problem, column_shift, parts_of, shifted, side_by_side
+from .problem import Point, Problem, parts_of, side_by_side
 from .quadratic import newton_step
 from .settings import BATCH, STOCHASTIC, Epoch, Settings
 from .smoothing import broaden
@@ -139,18 +139,17 @@ class Auto:
         seed: int,
         row_states: Sequence[Any] = (),
     ) -> None:
-        self.settings, self.columns = settings, Columns(data, settings.objective, start is not None)
-        data = self.columns.data
-        shift = column_shift(data, settings.objective)
-        self.shift = None if shift is None else self.columns.widened(shift)
-        self.problems = problems_of(data, settings, shift)
+        self.settings, self.dense = settings, not data.sparse
+        self.frame = frame = Frame(data, settings.objective, start is not None)
+        self.shift = None if frame.offsets is None else frame.widened(frame.offsets)
+        self.problems = problems_of(frame.data, settings, frame.shift)
         whole = isinstance(data, Memory) and data.counted().order is None
         for problem, state in zip(self.problems, row_states if whole else (), strict=False):
             if state is not None and len(state) == data.count:
                 problem.row_state = state.copy()
         starts: list[np.ndarray | None] = [None] * len(self.problems)
         if start is not None:
-            starts = [*parts_of(shifted(self.columns.narrowed(start), shift), len(starts))]
+            starts = [*parts_of(frame.inward(start), len(starts))]
         assert settings.tol is not None
         self.solvers = [
             minimise(problem, settings, model, settings.tol, seed)
@@ -158,7 +157,7 @@ class Auto:
         ]
 
     def joined(self, parts: list[np.ndarray]) -> np.ndarray:
-        return self.columns.widened(shifted(side_by_side(parts), self.problems[0].shift, -1))
+        return self.frame.outward(side_by_side(parts))
 
     def epochs(self, data: Data, watched: bool) -> Iterator[Epoch]:
         for latest in in_step(self.solvers, self.settings.n_jobs):
@@ -169,27 +168,26 @@ class Auto:
             )
 
     def past(self, model: np.ndarray) -> dict[str, Any]:
-        """What the fit knows of its rows, for a stream to go on from."""
-        data, objective = self.problems[0].data, self.settings.objective
-        past = {"weight": data.weight, "rows": data.count, "shift": self.shift, "hessians": None}
-        hessians: list[Any] = [problem.hessian_seen for problem in self.problems]
-        if fits_a_summary(self.columns.count, data.outputs, objective) and all(
-            h is not None for h in hessians
-        ):
+        """What the fit knows of its rows, for a stream to go on from: its curvature matrices if
+        the stream keeps such things, and otherwise each column's own curvature."""
+        data, objective = self.frame.data, self.settings.objective
+        past = {"weight": data.weight, "rows": data.count, "shift": self.shift}
+        hessians = [problem.hessian_seen for problem in self.problems]
+        formed = all(hessian is not None for hessian in hessians)
+        if formed and fits_a_summary(self.frame.columns, data.outputs, objective):
             return past | {"hessians": hessians, "diagonal": None}
-        sample = data.sample
-        part = sample.batch(256 + sample.count // 32)
-        first_problem = self.problems[0]  # one output stands for all
-        outputs = first_problem.outputs
-        model = self.columns.narrowed(model[:, :outputs])
-        job = first_problem.job(shifted(model.copy(), first_problem.shift), DIAGONAL)
-        broaden(job, first_problem)
-        sums = part.sweep([job], self.settings.n_jobs)[0][1]
-        first, second = sums.reshape(3, len(model), -1)[1:].sum(axis=2) / (
-            outputs * part.weight or 1
-        )
-        if not data.sparse and objective.intercept and first[-1] > 0:  # streams centre dense rows
+        first, second = self.moments(model)
+        if self.dense and objective.intercept and first[-1] > 0:  # streams centre dense rows
             means = first[:-1] / first[-1]
             second[:-1] = np.maximum(second[:-1] - means * first[:-1], 0)
             past["shift"] = means if self.shift is None else self.shift + means
-        return past | {"diagonal": self.columns.widened(np.fmin(second, 1e100))}
+        return past | {"hessians": None, "diagonal": self.frame.widened(np.fmin(second, 1e100))}
+
+    def moments(self, model: np.ndarray) -> np.ndarray:
+        """Each column's first and second under the curvature, on a sample, for one problem."""
+        problem = self.problems[0]
+        part = problem.data.sample.batch(256 + problem.data.sample.count // 32)
+        job = problem.job(self.frame.inward(model[:, : problem.outputs].copy()), DIAGONAL)
+        broaden(job, problem)
+        sums = part.sweep([job], self.settings.n_jobs)[0][1].reshape(3, *job.model.shape)
+        return sums[1:].sum(axis=2) / (problem.outputs * part.weight or 1)

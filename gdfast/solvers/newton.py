@@ -130,7 +130,7 @@ class Newton:
         if chosen is None:
             found = newton_step(matrix, point.gradient, point.model, objective, point.loss)
             direction, gain, sure, _ = found
-            remaining = (4 if point.exact else 6) * gain
+            remaining = (4 if point.exact else 8) * gain
         else:
             rows, direction = np.append(chosen, -1), np.zeros(point.model.shape)
             part = point.gradient[rows], point.model[rows]

@@ -1,0 +1,73 @@
+"""The columns as solvers see them, and the way there and back for a model."""
+
+from math import inf
+
+import numpy as np
+
+from ..kernels import native
+from ..objective import Objective
+from ..passes.jobs import with_rows
+from ..passes.memory import Data, Memory
+from .newton import LARGEST
+from .problem import column_shift, shifted
+
+MANY_COLUMNS = 256  # from which a fit takes enough passes to pay for dropping zeros
+
+
+class Frame:
+    """Columns less their offsets and, where a copy pays, without entries that cannot matter."""
+
+    def __init__(self, data: Data, objective: Objective, warm: bool) -> None:
+        self.data, self.columns = data, data.columns
+        self.kept: np.ndarray | None = None
+        # With no penalty, nothing pulls a warm start's other coefficients to zero.
+        if isinstance(data, Memory) and data.sparse and (objective.l1 or objective.l2 or not warm):
+            self.drop_columns(data, objective)
+        self.offsets = column_shift(self.data, objective)
+        self.shift = self.offsets  # what passes have yet to subtract
+        if isinstance(data, Memory) and not data.sparse and data.columns >= MANY_COLUMNS:
+            self.drop_zeros(data)
+
+    def use(self, data: Memory, rows: native.Rows) -> None:
+        examples = with_rows(data.examples, rows, data.examples.offset)
+        self.data = Memory(examples, data.weights, data.order)
+
+    def drop_columns(self, data: Memory, objective: Objective) -> None:
+        """An empty column has no slope. If the loss's is bounded, a rare one's cannot beat L1."""
+        steepest = objective.loss.steepest
+        least = objective.l1 * data.weight / steepest if 0 < steepest < inf else 0
+        saved = (16 if least else 3) * data.columns * data.outputs  # by smaller models, in entries
+        if data.columns > LARGEST and data.examples.rows.entries < min(saved, 2e9):
+            rows, kept = native.compacted(data.examples, least)
+            if len(kept):
+                self.kept = kept
+                self.use(data, rows)
+
+    def drop_zeros(self, data: Memory) -> None:
+        """If sparse rows take under a quarter of the room, as for indicators and counts."""
+        rows, sample = data.examples.rows, data.drawn(16)
+        most = rows.columns * rows.values.itemsize // 48  # in an average row
+        if rows.count * most < 2e9 and native.without_zeros(
+            rows, sample, self.shift, most * len(sample)
+        ):
+            sparse = native.without_zeros(rows, None, self.shift, most * rows.count)
+            if sparse:
+                self.shift = None
+                self.use(data, sparse)
+
+    def inward(self, model: np.ndarray) -> np.ndarray:
+        return shifted(
+            model if self.kept is None else model[np.append(self.kept, -1)], self.offsets
+        )
+
+    def outward(self, model: np.ndarray) -> np.ndarray:
+        return self.widened(shifted(model, self.offsets, -1))
+
+    def widened(self, values: np.ndarray) -> np.ndarray:
+        """A new array with a line for every column, and for the intercept if `values` has one."""
+        if self.kept is None:
+            return values.copy()
+        size = len(self.kept)
+        wide = np.zeros((self.columns + len(values) - size, *values.shape[1:]))
+        wide[self.kept], wide[self.columns :] = values[:size], values[size:]
+        return wide
