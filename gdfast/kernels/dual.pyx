@@ -90,7 +90,7 @@ cdef class DualPasses(LossTile):
                               + rule.intercept_gain) * self.caution
             landings[i] = kept[<int>LANDING] if kept[<int>SLOPE] else score
             slope = implicit_slope(f, score + reach * kept[<int>SLOPE], self.targets[i], reach,
-                                   &landings[i])
+                                   &landings[i], kept[<int>SLOPE])
             change = weight * (kept[<int>SLOPE] - slope)
             kept[<int>SLOPE], kept[<int>LANDING], kept[<int>ROOM] = slope, landings[i], 0
             if change == 0:
@@ -145,6 +145,8 @@ cdef class DualPasses(LossTile):
         score was not finite. If `reach` leaves few rows, an epoch passes over them repeatedly."""
         with nogil:
             if not self.passes_left:
+                if self.columns < 1 << 16:  # one sweep brings a small model back into the cache
+                    self.poison += 0 * sum_of(&self.model[0], self.columns)
                 self.choose(reach)
                 self.passes_left = max(1, min(most_passes, self.counted.size // max(self.stop, 1)))
                 self.shuffle()

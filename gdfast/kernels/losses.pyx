@@ -170,13 +170,13 @@ cdef void all_terms(Formula f, Py_ssize_t count, Py_ssize_t width, Py_ssize_t ou
 
 
 cdef inline double implicit_slope(Formula f, double score, double target, double reach,
-                                  double* landing) noexcept nogil:
+                                  double* landing, double known) noexcept nogil:
     """The slope s at the score where a step of -reach * s ends, which therefore never overshoots.
 
-    `landing` holds a guess of that score, and receives it.
+    `landing` holds a guess of that score, and receives it. `known` is the slope there, or 0.
     """
     if f.family != PIECEWISE:
-        return smooth_implicit_slope(f, score, target, reach, landing)
+        return smooth_implicit_slope(f, score, target, reach, landing, known)
     f.softness += reach
     cdef double slope = piecewise(softened(f, 0), score, target).slope
     landing[0] = score - reach * slope
@@ -184,7 +184,7 @@ cdef inline double implicit_slope(Formula f, double score, double target, double
 
 
 cdef double smooth_implicit_slope(Formula f, double score, double target, double reach,
-                                  double* landing) noexcept nogil:
+                                  double* landing, double known) noexcept nogil:
     cdef double at = landing[0], miss, first_miss = 0, low = -INFINITY, high = INFINITY
     cdef Terms found
     cdef double longest = INFINITY, level
@@ -192,7 +192,10 @@ cdef double smooth_implicit_slope(Formula f, double score, double target, double
         level = log(target) if target > 0 else smaller(at, 0.0)
         at, longest = clip(at, level - 5, level + 5), 3
     for _ in range(60):  # Newton's method on a rising function, kept inside a bracket
-        found = terms(f, at, target)
+        if known and f.family == LOGISTIC:
+            found, known = Terms(0, known, fabs(known) * (1 - fabs(known))), 0
+        else:
+            found = terms(f, at, target)
         miss = at - score + reach * found.slope
         landing[0], first_miss = at, first_miss or smaller(fabs(miss), 1.0)
         if fabs(miss) <= 0.1 * first_miss + 1e-15:

@@ -138,7 +138,7 @@ cdef class Online:
                 tile.slopes[k] /= 1 + 2 * reach * h / weight
             else:
                 tile.slopes[k] = implicit_slope(self.formula, scores[k], tile.targets[at + k],
-                                                reach, &landing)
+                                                reach, &landing, 0)
             tile.slopes[k] *= weight
             pull[last * width + k] += e * intercepts[k] - tile.slopes[k] * s.has_intercept
         for k in range(outputs, width):

@@ -71,6 +71,7 @@ cdef struct Lines:  # rows or columns of a tile, where they lie
     const double* shift  # subtracted from every line, unless NULL
     Py_ssize_t count, size
     bint single
+    bint once  # whether `add_lines` is their only reading, and so fetches both halves
     bint streams  # whether `ahead` steps by half lines through one piece of memory
 
 
@@ -173,6 +174,8 @@ cdef inline inlined add_strip(Lines lines, const real** starts, Py_ssize_t at,
     for i in range(lines.count):
         for u from 0 <= u < <Py_ssize_t>(vectors * LANES * sizeof(real) // 2) by LINE:
             prefetch(lines.ahead[i] + fetch_at + u)
+            if lines.once:
+                prefetch(lines.ahead[i] + at * sizeof(real) // 2 + u)
         for u in range(vectors):
             if is_last and u == vectors - 1:
                 part = load_first(starts[i] + at + u * LANES, edge)

@@ -32,12 +32,13 @@ cdef class Tile(Reader):
             self.lines[j] = (self.rows.data + (first + j) * self.rows.column_stride
                              + self.position * self.rows.item)
             self.ahead[j] = self.lines[j] + TILE * self.rows.item
-        return Lines(self.lines, self.ahead, NULL, count, self.count, self.single, False)
+        return Lines(self.lines, self.ahead, NULL, count, self.count, self.single,
+                     not self.gathers, False)
 
     @cython.final
     cdef inline Lines all_rows(self) noexcept nogil:
         return Lines(self.lines, self.ahead, self.shift, self.count, self.columns, self.single,
-                     self.streams)
+                     False, self.streams)
 
     @cython.final
     cdef void score(self, const double* model, const double* intercepts,

@@ -41,7 +41,7 @@ class Dual:
         self.length = length
         self.rule = {
             "gain": self.gain,
-            "intercept_gain": objective.intercept * self.gain * typical / 40,
+            "intercept_gain": objective.intercept * self.gain * typical / 25,
             "borrowed": 1 - objective.l2 / ridge,
             "threshold": objective.l1 / ridge,
             "lowest": objective.lowest,
