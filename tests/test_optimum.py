@@ -24,6 +24,7 @@ from exact import KINKED, Problem, model_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linprog, nnls
 from sklearn import linear_model
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 
 from gdfast import ConvergenceWarning
@@ -367,3 +368,26 @@ def test_dense_indicators_are_solved_as_sparse_rows(loss, standardised, family):
     assert Problem.of(model, X, y).gap(model) <= (1e-3 if loss in KINKED else 1e-4)
     before = model.objective(X, y)
     assert model.partial_fit(X[:50], y[:50]).objective(X, y) < 1.1 * before
+
+
+@families
+@pytest.mark.parametrize("rows", [400, 6000])
+def test_a_rare_class_without_coefficients_is_still_ranked(rows, family):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 3))
+    y = X[:, 0] + 2 * rng.normal(size=rows) > 3
+    model = classifier(family, loss="hinge").fit(X, y)
+    problem = Problem.of(model, X, y)
+    assert problem.optimum == pytest.approx(problem.null, rel=1e-12)
+    assert problem.gap(model) <= 1e-3
+    assert roc_auc_score(y, model.decision_function(X)) > roc_auc_score(y, X[:, 0]) - 0.02
+
+
+def test_classes_without_coefficients_are_still_predicted():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 8))
+    y = (X + rng.gumbel(size=X.shape)).argmax(axis=1)
+    model = classifier("SGD").fit(X, y)
+    assert abs(model.coef_).max() < 1e-6
+    assert Problem.of(model, X, y).gap(model) <= 1e-3
+    assert model.score(X, y) > np.mean(X.argmax(axis=1) == y) - 0.02

@@ -21,6 +21,7 @@ from .quadratic import newton_step
 from .settings import BATCH, STOCHASTIC, Epoch, Settings
 from .smoothing import broaden
 from .summary import fits_a_summary
+from .ties import untied
 
 GROWTH = 4
 FEW_EPOCHS = 20
@@ -151,16 +152,22 @@ class Auto:
         if start is not None:
             starts = [*parts_of(frame.inward(start), len(starts))]
         assert settings.tol is not None
+        self.tol, self.seed = settings.tol, seed
         self.solvers = [
-            minimise(problem, settings, model, settings.tol, seed)
+            self.solve(problem, self.tol, model)
             for problem, model in zip(self.problems, starts, strict=True)
         ]
+
+    def solve(self, problem: Problem, tol: float, start: np.ndarray | None = None) -> Steps[None]:
+        return minimise(problem, self.settings, start, tol, self.seed)
 
     def joined(self, parts: list[np.ndarray]) -> np.ndarray:
         return self.frame.outward(side_by_side(parts))
 
     def epochs(self, data: Data, watched: bool) -> Iterator[Epoch]:
         for latest in in_step(self.solvers, self.settings.n_jobs):
+            if all(progress.converged for progress in latest):
+                latest = untied(self.problems, latest, self.solve, self.tol, self.settings.n_jobs)
             models, values, steps, gaps, converged, names = zip(*latest, strict=True)
             model = partial(self.joined, [*models])
             yield Epoch(
