@@ -371,12 +371,14 @@ def test_dense_indicators_are_solved_as_sparse_rows(loss, standardised, family):
 
 
 @families
+@pytest.mark.parametrize("penalty", ["l2", "elasticnet", "l1"])
 @pytest.mark.parametrize("rows", [400, 6000])
-def test_a_rare_class_without_coefficients_is_still_ranked(rows, family):
+def test_a_rare_class_without_coefficients_is_still_ranked(rows, penalty, family):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(rows, 3))
     y = X[:, 0] + 2 * rng.normal(size=rows) > 3
-    model = classifier(family, loss="hinge").fit(X, y)
+    assert not classifier(family, loss="hinge", penalty="l1", alpha=0.01).fit(X, y).coef_.any()
+    model = classifier(family, loss="hinge", penalty=penalty).fit(X, y)
     problem = Problem.of(model, X, y)
     assert problem.optimum == pytest.approx(problem.null, rel=1e-12)
     assert problem.gap(model) <= 1e-3

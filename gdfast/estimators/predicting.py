@@ -44,8 +44,10 @@ class Predicting(Linear):
                 return found
             rows, names = read_features(X)
             self._check_columns(rows, names)
-        coef, intercept, read = own.get("coef_"), own.get("intercept_"), rows
-        if type(coef) is not np.ndarray or type(intercept) is not np.ndarray:
+        coef: Any = own.get("coef_")
+        intercept: Any = own.get("intercept_")
+        read = rows
+        if not native.is_model(coef, intercept):
             read, coef, intercept = self._operands(rows)
         if offset is not None:
             outputs = len(coef) if coef.ndim == 2 else 1
@@ -61,10 +63,11 @@ class Predicting(Linear):
 
     def _apply_by_columns(self, X: Any, link: int) -> np.ndarray | None:
         """For a CSC matrix that suits the model; None leaves anything else to the usual way."""
-        coef = vars(self).get("coef_")
+        coef: Any = vars(self).get("coef_")
+        intercept: Any = vars(self).get("intercept_")
         if (
             not type(X).__name__.startswith("csc_")
-            or type(coef) is not np.ndarray
+            or not native.is_model(coef, intercept)
             or X.shape[1] != coef.shape[-1]
             or "feature_names_in_" in vars(self)
             or not X.shape[0]
@@ -74,7 +77,6 @@ class Predicting(Linear):
             product_by_columns(X, coef),
             np.empty((X.shape[0], 0), "f" if X.dtype == "f" else "d"),
         )
-        intercept = finite_doubles(self.intercept_, "intercept_")
         return native.predict(native.dense_rows(blank), coef[..., :0], intercept, link, scores)
 
     def _operands(self, rows: native.Rows) -> tuple[native.Rows, np.ndarray, np.ndarray]:

@@ -89,24 +89,26 @@ def train(model: "Fitting", data: Data, settings: Settings, start: Any, extras: 
     model.alpha_, model.history_ = settings.alpha, monitor.history
     solver: Auto | Textbook
     if settings.schedule == "auto":
-        solver = Auto(data, settings, start, seed, model._row_states if model.warm_start else ())
+        row_states = model._row_states if model.warm_start else ()
+        solver = Auto(data, settings, start, seed, row_states, validation is not None)
+        epochs = solver.epochs()
     else:
         if start is None:
             start = model._textbook_start(data.columns, data.outputs, settings)
         solver = Textbook.starting_at(settings, start, seed, 1)
+        epochs = solver.epochs(data, watched=bool(extras.callback or validation or model.verbose))
 
     def publish(epoch: Epoch, found: np.ndarray) -> "Fitting":
         model.coef_, model.intercept_ = model._published(found, solver.shift)
-        model.n_iter_ = epochs = len(monitor.history["step"])
-        model.t_ = solver.t if isinstance(solver, Textbook) else 1.0 + epochs * data.count
+        model.n_iter_ = len(monitor.history["step"])
+        model.t_ = solver.t if isinstance(solver, Textbook) else 1.0 + model.n_iter_ * data.count
         model.converged_, model.solver_ = bool(epoch.converged), epoch.solver
         return model
 
     def watch(epoch: Epoch) -> object:
         return extras.callback and extras.callback(copy(publish(epoch, epoch.model())))
 
-    watched = bool(extras.callback or validation or model.verbose)
-    last = monitor.follow(solver.epochs(data, watched), watch)
+    last = monitor.follow(epochs, watch)
     end = last.model() if monitor.best is None else monitor.best
     if not native.all_finite(publish(last, end).coef_.ravel("K")):
         raise NotFinite

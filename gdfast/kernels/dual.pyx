@@ -37,7 +37,9 @@ cdef class DualPasses(LossTile):
                 or not loose.shape[0] == model.shape[0] == columns + 1
                 or shift is not None and shift.shape[0] != columns):
             raise ValueError("a buffer does not match the rows")
-        self.counted = counted or Order(np.arange(examples.count), examples.count)
+        if counted is None:
+            counted = Order(np.arange(examples.count), examples.count)
+        self.counted = counted
         self.attach(examples, blank_order(self.counted.size, self.counted.limit), 0,
                     self.counted.size, address(shift), True)
         self.formula, self.rule, self.state = loss.formula, rule, state
@@ -53,6 +55,7 @@ cdef class DualPasses(LossTile):
             other = random_below(&self.seed, i + 1)
             rows[i], rows[other] = rows[other], rows[i]
         self.rewind()
+        self.packed_from = -1  # what was packed follows the old order
         self.tally = Tally(0, 0, 0, 0)
 
     cdef void choose(self, double reach) noexcept nogil:

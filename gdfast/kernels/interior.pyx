@@ -13,7 +13,7 @@ cdef struct Side:  # vectors along the rows, or along the columns and the interc
 cdef class Interior(Workspace):
     """One output's minimisation. Rows under a smooth loss have no corners, and damp the step."""
 
-    cdef readonly System system
+    cdef System system
     cdef Formula formula
     cdef Side rows, model
     cdef Corners over, under  # of the rows; a dead zone has one on each side
@@ -69,24 +69,27 @@ cdef class Interior(Workspace):
     cdef Corners row_corners(self, double low, double high, double move, double product):
         cdef Corners corners = Corners.__new__(Corners)
         cdef Py_ssize_t i
+        cdef double* signs = self.rows.slopes  # both are free until the first step
+        cdef double* starts = self.rows.bends
         for i in range(self.rows.size):
-            self.rows.slopes[i] = -self.targets[i] if self.formula.margin else 1
-            self.rows.bends[i] = residual(self.formula, 0, self.targets[i]) + move
-        corners.place(self.rows.size, low, high, self.formula.softness, self.rows.slopes,
-                      self.rows.bends, self.weights)
+            signs[i] = -self.targets[i] if self.formula.margin else 1
+            starts[i] = residual(self.formula, 0, self.targets[i]) + move
+        corners.place(self.rows.size, low, high, self.formula.softness, signs, starts, self.weights)
         corners.begin(self.rows.x, product, NULL)
         self.mass += corners.mass
         return corners
 
     cdef Corners column_corners(self, LossTile tile, double product):
-        """Together they weigh as much as the rows."""
+        """Together they weigh a third as much as the rows."""
         cdef Corners corners = Corners.__new__(Corners)
         cdef Py_ssize_t j, size = self.model.size
         cdef double* leeways = NULL
-        cdef double share = 3.0 * size
+        cdef double* signs = self.model.slopes
+        cdef double* weights = self.model.bends
+        cdef double share = 3.0 * size, products = 0
         if self.lowest == 0:  # with one bound, only the rows say what a small coefficient is
             leeways = self.zeros(padded(size + 1))
-            self.measure_rows(&self.floor)
+            self.measure_rows(&products)
             tile.rewind()
             while tile.advance(tile.stop):
                 tile.gather(self.rows.bends + tile.position, leeways, True)
@@ -94,9 +97,9 @@ cdef class Interior(Workspace):
                 leeways[j] = 1 / (sqrt((leeways[j] + self.l2) * share / product)
                                   + self.l1 * share / product + 1e-100)
         for j in range(size):
-            self.model.slopes[j], self.model.bends[j] = 1, 1 / share
+            signs[j], weights[j] = 1, 1 / share
         corners.place(size, -self.l1 * share if self.lowest else -INFINITY, self.l1 * share, 0,
-                      self.model.slopes, self.model.spare, self.model.bends)
+                      signs, self.model.spare, weights)
         corners.begin(self.model.x, product, leeways)
         self.mass += corners.mass
         return corners
@@ -165,16 +168,17 @@ cdef class Interior(Workspace):
         cdef double fall = -inner(self.model.spare, self.model.step, self.model.size + 1)
         cdef double slope, rest = fall, first = inner(rows.slopes, rows.step, rows.size)
         cdef bint may_grow = not self.mass
+        cdef double* moves = rows.slopes  # weighted; the slopes have served
         for i in range(rows.size):
-            rows.bends[i] *= rows.step[i]
-        rest -= inner(rows.bends, rows.step, rows.size)
+            moves[i] = rows.bends[i] * rows.step[i]
+        rest -= inner(moves, rows.step, rows.size)
         for i in range(rows.size):
-            rows.bends[i] = self.weights[i] * rows.step[i]
+            moves[i] = self.weights[i] * rows.step[i]
         for _ in range(40):
             for i in range(rows.size):
                 rows.spare[i] = rows.x[i] + length * rows.step[i]
             self.loss(rows.spare)
-            slope = inner(self.terms + room, rows.bends, rows.size) - first + length * rest - fall
+            slope = inner(self.terms + room, moves, rows.size) - first + length * rest - fall
             if not slope < 0.3 * fall + 1e-14 * self.value:
                 length, may_grow = length * larger(fall / (slope + fall), 0.3), False
             elif may_grow and slope < -0.1 * fall and length < 4:
@@ -226,12 +230,22 @@ cdef class Interior(Workspace):
             self.zeros_of.move(length)
         self.length, self.steps = length, self.steps + 1
 
-    def step(self):
+    def step(self, bint keep_matrices):
         """Return the model with its zeros made exact, set its `value` and an estimate of a `floor`
         under the optimum, and move on."""
         cdef cnp.npy_intp shape[2]
         shape[0], shape[1] = self.model.size + 1, 1
         cdef cnp.ndarray shown = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+        self.system.hold_matrices(True)
         with nogil:
             self.advance(<double*>cnp.PyArray_DATA(shown))
+        self.system.hold_matrices(keep_matrices)
         return shown
+
+    def bends(self, double most):
+        """The rows' curvatures at the latest step, each at `most`, and then weighted."""
+        cdef double[::1] bends = np.empty(self.rows.size)
+        cdef Py_ssize_t i
+        for i in range(self.rows.size):
+            bends[i] = smaller(self.rows.bends[i], most * self.weights[i])
+        return bends.base

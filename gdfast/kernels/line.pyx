@@ -1,4 +1,4 @@
-# The loss along a line, from scores that are already known.
+# The loss along a line, without reading X: from scores that are known, or along the intercept.
 
 @cython.final
 cdef class LineBlock(LossTile):

@@ -68,6 +68,12 @@ cdef inline void pick_winners(Tile tile, Py_ssize_t* out) noexcept nogil:
         scores += tile.width
 
 
+cpdef bint is_model(coef, intercept) noexcept:
+    """Whether `predict` can read them as they are."""
+    return (cnp.PyArray_CheckExact(coef) and cnp.PyArray_CheckExact(intercept)
+            and (holds_reals(coef, 1) or holds_reals(coef, 2)) and holds_reals(intercept, 1))
+
+
 @cython.final
 @cython.no_gc
 cdef class Predictor(Workspace):
@@ -84,7 +90,7 @@ cdef class Predictor(Workspace):
     cdef int take(self, Rows rows, cnp.ndarray coef, cnp.ndarray intercept, Link link,
                   offset) except -1:
         cdef int ndim = cnp.PyArray_NDIM(coef)
-        if not (1 <= ndim <= 2 and holds_reals(coef, ndim) and holds_reals(intercept, 1)):
+        if not is_model(coef, intercept):
             raise ValueError("coef_ and intercept_ must be arrays of floats")
         cdef Py_ssize_t j, k, outputs = cnp.PyArray_DIM(coef, 0) if ndim == 2 else 1
         if (cnp.PyArray_DIM(coef, ndim - 1) != rows.columns or outputs < 1

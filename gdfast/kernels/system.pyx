@@ -11,15 +11,24 @@ cdef class System(Tile):
 
     cdef Cholesky matrix
     cdef Gram gram
-    cdef bint intercept
+    cdef bint intercept, summed
 
     def __init__(self, Rows rows not None, Order order, const double[::1] shift, bint intercept):
         if shift is not None and shift.shape[0] != rows.columns:
             raise ValueError("the shift does not match the rows")
         self.prepare(rows, order, 0, rows.count if order is None else order.size, 1,
                      address(shift), False, False)
-        self.gram, self.intercept = Gram(rows.columns, 1, 1, None, 1), intercept
-        self.matrix = Cholesky(self.unknowns())
+        self.intercept = intercept
+
+    @cython.final
+    cdef int hold_matrices(self, bint wanted) except -1:
+        """Outputs that are solved side by side can give theirs up between steps."""
+        if not wanted:
+            self.gram = self.matrix = None
+        elif self.gram is None:
+            self.matrix, self.gram = Cholesky(self.unknowns()), Gram(self.columns, 1, 1, None, 1)
+            self.summed = False
+        return 0
 
     cdef Py_ssize_t unknowns(self) noexcept:
         return self.columns + self.intercept
@@ -52,6 +61,7 @@ cdef class System(Tile):
             for i in range(self.count):
                 self.gram.add(self.row(i), weights[self.position + i], 0, NULL)
         self.gram.flush()
+        self.summed = True
 
     cdef void times(self, const double* model, double* scores) noexcept nogil:
         self.each_line(model, model[self.columns], scores)
@@ -60,8 +70,8 @@ cdef class System(Tile):
         self.all_lines(slopes, gradient)
 
     cdef bint factor(self, const double* row_bends, const double* column_bends,
-                     bint same_columns) noexcept nogil:
-        """Whether the matrix was safely definite."""
+                     bint same_bends) noexcept nogil:
+        """Whether the matrix was safely definite. `same_bends`: the columns' have not changed."""
         cdef Py_ssize_t j
         self.sum_squares(row_bends)
         self.matrix.take(Strided(self.gram.sums, 1, self.gram.stride))
@@ -77,8 +87,12 @@ cdef class System(Tile):
         self.matrix.solve(step)
         self.times(step, moves)
 
-    def curvature(self):
-        """The latest Z' diag(row_bends) Z, or None if it was never formed."""
+    def curvature(self, const double[::1] bends not None):
+        """Z' diag(bends) Z."""
+        if not self.suits(len(bends), self.columns):
+            raise ValueError("the bends do not match the rows")
+        self.hold_matrices(True)
+        self.sum_squares(&bends[0])
         return self.gram.symmetric()
 
 
@@ -115,9 +129,9 @@ cdef class WideSystem(System):
         gradient[self.stop] = sum_of(slopes, self.columns)
 
     cdef bint factor(self, const double* row_bends, const double* column_bends,
-                     bint same_columns) noexcept nogil:
+                     bint same_bends) noexcept nogil:
         cdef Py_ssize_t i
-        if not same_columns:
+        if not (same_bends and self.summed):
             for i in range(self.stop):
                 self.column_gives[i] = 1 / column_bends[i]
             self.sum_squares(self.column_gives)
@@ -154,6 +168,3 @@ cdef class WideSystem(System):
             for i in range(count):
                 moves[i] += self.changes[i] * self.row_gives[i]
             step[columns], unbalanced = step[columns] + rise, 0
-
-    def curvature(self):
-        return None

@@ -1,30 +1,23 @@
-"""learning_rate="auto": which solver runs, and the outputs that they solve side by side."""
+"""learning_rate="auto": a problem for each output, solved side by side."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from math import inf
 from typing import Any
 
 import numpy as np
 
-from ..objective import PIECEWISE, SOFTMAX
+from ..objective import SOFTMAX
 from ..passes.jobs import DIAGONAL
 from ..passes.memory import Data, Memory
 from .constant import best_intercepts
-from .descent import Descent
-from .driver import Progress, Steps, in_step, quietly
-from .dual import Dual
+from .driver import Steps, in_step
 from .frame import Frame
-from .interior import MIDWAY, WARM, Interior
-from .problem import Point, Problem, parts_of, side_by_side
-from .quadratic import newton_step
-from .settings import BATCH, STOCHASTIC, Epoch, Settings
+from .problem import Problem, parts_of, side_by_side
+from .rule import minimise
+from .settings import Epoch, Settings
 from .smoothing import broaden
 from .summary import fits_a_summary
 from .ties import untied
-
-GROWTH = 4
-FEW_EPOCHS = 20
 
 
 def problems_of(data: Data, settings: Settings, shift: np.ndarray | None) -> list[Problem]:
@@ -37,100 +30,6 @@ def problems_of(data: Data, settings: Settings, shift: np.ndarray | None) -> lis
     return [Problem(data, objective, k, shift, constant[:, k : k + 1].copy()) for k in outputs]
 
 
-def batch_sizes(problem: Problem, first: int | None) -> list[int]:
-    """Growing batches for a start. Each is cheap beside the next, and lands near its optimum."""
-    data, at_hand = problem.data, problem.data.sample.count
-    if data.sample is data.targets is not data:
-        return []  # no real rows are at hand
-    if first is None and problem.objective.loss.quadratic:
-        return []  # one step lands from anywhere
-    size, sizes = first or max(2000, 20 * data.columns), []
-    while size * GROWTH <= data.count and size < at_hand:
-        sizes.append(size)
-        size *= GROWTH
-    return sizes if at_hand == data.count or not sizes else [*sizes, at_hand]
-
-
-def minimise(
-    problem: Problem, settings: Settings, start: np.ndarray | None, tol: float, seed: int
-) -> Steps[None]:
-    """The rule: interior steps where they are cheap or the problem is known to be hard. Other
-    problems get cheaper steps first, until those have cost about as much as those would."""
-    problem.precision, problem.ran = tol / 100, ""
-    if is_small_least_squares(problem) and (end := (yield from in_one_step(problem, start))):
-        yield Progress(end.model, end.objective, 1.0, 0.0, True, "newton")
-    interior = Interior(problem, tol)
-    batches = batch_sizes(problem, settings.batch_size) if settings.variant != BATCH else []
-    if settings.most_epochs < FEW_EPOCHS or (batches and settings.batch_size):
-        interior.work = inf  # its first steps gain little, and use every row
-    barrier = WARM
-    if not interior.leads:
-        problem.allow((6 if interior.beats_newton else 25) * interior.work)
-        descent = Descent(problem, tol, not interior.beats_newton)
-        start, barrier = (yield from descend(descent, settings, start, batches, seed)), MIDWAY
-        if problem.allowance > 0:
-            return  # no step helps any more
-    start = yield from interior.run(start, barrier)
-    problem.allow(inf)
-    yield from Descent(problem, tol).run(start, True)
-
-
-def descend(
-    descent: Descent, settings: Settings, start: np.ndarray | None, batches: list[int], seed: int
-) -> Steps[np.ndarray]:
-    """Stochastic fits of wide data begin with row passes, others with growing batches, and batch
-    fits with neither. Descent on all the rows finishes."""
-    warm, problem, tol = start is not None, descent.problem, descent.tol
-    model = problem.start() if start is None else start
-    if settings.variant == STOCHASTIC and by_rows(problem, settings, descent, warm):
-        model, warm = (yield from Dual(problem, tol, seed, settings.shuffle).run(start)), True
-    for size in [] if warm else batches:
-        batch = problem.data.sample.batch(size, (seed + size) % 2**64)
-        if batch.weight:
-            start_up = Descent(problem.on(batch), min(0.1, model.size / size))
-            start_up.narrow = descent.narrow
-            # Few steps: more would chase rare columns that only this batch separates.
-            model = (yield from quietly(start_up.run(model, False), 2 if problem.ran else 3)).model
-            problem.ran = "growing"
-    return model if problem.allowance <= 0 else (yield from descent.run(model, warm))
-
-
-def is_small_least_squares(problem: Problem) -> bool:
-    """Whether planning a descent would cost as much as solving the problem."""
-    data, objective = problem.data, problem.objective
-    small = (data.count + data.columns) * data.columns**2 < 1e7
-    return small and objective.loss.quadratic and not objective.has_corners
-
-
-def in_one_step(problem: Problem, start: np.ndarray | None) -> Steps[Point | None]:
-    """The minimum of a quadratic, unless rounding leaves a doubt."""
-    model = problem.start() if start is None else start
-    job = problem.job(model)
-    job.share = 1
-    point = problem.recalled(model) or (yield from problem.evaluate(model, job))
-    if point.hessian is None:
-        return None
-    found = newton_step(point.hessian, point.gradient, model, problem.objective, point.loss)
-    return problem.recalled(model + found.step) if found.definite else None
-
-
-def by_rows(problem: Problem, settings: Settings, descent: Descent, warm: bool) -> bool:
-    """Whether dual passes can run, and win."""
-    data, kinked = problem.data, problem.objective.loss.kinked
-    if descent.narrow or problem.outputs > 1 or not isinstance(data, Memory):
-        return False
-    if (
-        warm
-        and problem.row_state is None
-        and not (kinked and problem.objective.l2 and settings.most_epochs >= FEW_EPOCHS)
-    ):
-        return False  # they cannot start from coefficients, and only under a kink win even so
-    if settings.most_epochs < FEW_EPOCHS:
-        return True
-    wide = data.columns >= data.count and problem.objective.loss.family == PIECEWISE
-    return not descent.few_rows and (data.sparse or (wide and problem.objective.l2 > 0))
-
-
 class Auto:
     def __init__(
         self,
@@ -138,7 +37,8 @@ class Auto:
         settings: Settings,
         start: np.ndarray | None,
         seed: int,
-        row_states: Sequence[Any] = (),
+        row_states: Sequence[Any],
+        stops_early: bool,
     ) -> None:
         self.settings, self.dense = settings, not data.sparse
         self.frame = frame = Frame(data, settings.objective, start is not None)
@@ -152,19 +52,19 @@ class Auto:
         if start is not None:
             starts = [*parts_of(frame.inward(start), len(starts))]
         assert settings.tol is not None
-        self.tol, self.seed = settings.tol, seed
+        self.tol, self.seed, self.stops_early = settings.tol, seed, stops_early
         self.solvers = [
             self.solve(problem, self.tol, model)
             for problem, model in zip(self.problems, starts, strict=True)
         ]
 
     def solve(self, problem: Problem, tol: float, start: np.ndarray | None = None) -> Steps[None]:
-        return minimise(problem, self.settings, start, tol, self.seed)
+        return minimise(problem, self.settings, start, tol, self.seed, self.stops_early)
 
     def joined(self, parts: list[np.ndarray]) -> np.ndarray:
         return self.frame.outward(side_by_side(parts))
 
-    def epochs(self, data: Data, watched: bool) -> Iterator[Epoch]:
+    def epochs(self) -> Iterator[Epoch]:
         for latest in in_step(self.solvers, self.settings.n_jobs):
             if all(progress.converged for progress in latest):
                 latest = untied(self.problems, latest, self.solve, self.tol, self.settings.n_jobs)

@@ -7,11 +7,12 @@ import numpy as np
 from ..errors import NotFinite
 from ..passes.jobs import DIAGONAL, LOSS, POISON, VALUE
 from ..passes.memory import Memory
-from .auto import minimise, problems_of
+from .auto import problems_of
 from .driver import Steps, quietly, results
 from .lbfgs import centred_diagonal
 from .problem import Problem, column_shift
 from .quadratic import newton_step
+from .rule import minimise
 from .settings import Settings
 from .smoothing import broaden
 from .splits import FOLDS, folds_of

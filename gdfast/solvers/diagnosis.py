@@ -1,7 +1,5 @@
 """What to tell the user when a fit goes wrong or falls short."""
 
-from math import inf
-
 from .settings import Epoch, Settings
 
 SMALLER_STEP = "Lower learning_rate (or eta0), scale the features, or use learning_rate='auto'."
@@ -31,7 +29,7 @@ def shortfall(last: Epoch, epochs: int, settings: Settings, limit: str) -> str |
             f"objective, {last.objective:.6g}, was still falling. Raise max_iter, or use "
             "learning_rate='auto'."
         )
-    gap = f"is about {last.gap:.1e}" if settings.tol < last.gap < inf else "is not confirmed"
+    gap = f"is about {last.gap:.1e}" if settings.tol < last.gap < 100 else "is not confirmed"
     advice = f"Raise {limit}" if epochs == settings.most_epochs else "No step helps any more"
     return (
         f"The fit stopped after {epochs} epochs at objective {last.objective:.6g}; its relative "

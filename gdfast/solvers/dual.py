@@ -101,7 +101,8 @@ class Dual:
         reach = inf  # how far a score may move in the next epoch; rows with more room sit it out
         while True:
             tally = yield from self.epoch(reach, len(gaps))
-            gap, bound = tally["gap"] / problem.weight, self.lower_bound() if exact else -inf
+            gap = max(tally["gap"], 0) / problem.weight
+            bound = self.lower_bound() if exact else -inf
             # Gaps were met row by row, so they lag an epoch; the last ratio makes up for that.
             expected = gap * min(1, gap / gaps[-1]) ** 0.5 if gaps and gaps[-1] > 0 else gap
             value, reach, done = bound + gap, inf, False

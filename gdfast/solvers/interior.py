@@ -1,5 +1,6 @@
 """Problems with few rows: whole Newton steps in the kernel, with a barrier at each corner."""
 
+from functools import partial
 from math import inf
 
 import numpy as np
@@ -12,8 +13,11 @@ from ..passes.threads import GRAIN
 from .driver import Progress, Steps
 from .newton import LARGEST, MOST_ENTRIES
 from .problem import Problem
+from .splits import FOLDS
+from .summary import fits_a_summary
 
 MOST_STEPS = 80
+LONGEST_STEP = 5e9  # in multiplications: under a second, since Ctrl-C waits for it
 # The barrier's first height, as a multiple of the objective: from the constant, from where another
 # solver has left off, and from the optimum of a like problem.
 COLD, MIDWAY, WARM = 6, 0.3, 0.03
@@ -23,10 +27,12 @@ def step_work(problem: Problem, wide: bool) -> float:
     """With a matrix over the rows, or over the columns; infinite if that cannot be done."""
     data, objective = problem.data, problem.objective
     size, lines = (data.count, data.columns) if wide else (data.columns, data.count)
-    held = (size**2 + 15 * (size + lines)) * data.outputs
-    if size > LARGEST or held > MOST_ENTRIES or (wide and not (objective.l1 or objective.l2)):
-        return inf
+    held: float = 15 * (size + lines) * data.outputs
+    if problem.reused:  # by each fold, which also transposes its own rows
+        held = FOLDS * (held + wide * data.entries)
     gram = gram_work(lines, data.entries, data.sparse, size, 1)
+    if size > LARGEST or held > MOST_ENTRIES or gram > LONGEST_STEP:
+        return inf
     gram /= 10 if wide and not objective.has_corners else 1  # then it is formed just once
     passes = (6 if wide else 4) * pass_work(lines, data.entries, data.sparse, 1)
     return gram + size**3 / 30 + passes + 200 * data.count
@@ -36,11 +42,11 @@ class Interior:
     """An interior-point method. Each step costs a full matrix, over the columns or the rows,
     but their number hardly depends on how hard the problem is."""
 
-    def __init__(self, problem: Problem, tol: float) -> None:
+    def __init__(self, problem: Problem, tol: float, allowed: bool) -> None:
         self.problem, self.tol, data = problem, tol, problem.data
         self.wide = data.columns > data.count and bool(problem.objective.l1 or problem.objective.l2)
-        suitable = isinstance(data, Memory) and problem.outputs == 1
-        self.work = step_work(problem, self.wide) if suitable else inf
+        allowed &= isinstance(data, Memory) and problem.outputs == 1
+        self.work = step_work(problem, self.wide) if allowed else inf
 
     @property
     def beats_newton(self) -> bool:
@@ -74,18 +80,28 @@ class Interior:
             yield from self.steps(False, None, COLD)
         return self.best
 
+    def system(self, wide: bool) -> native.System:
+        problem, intercept = self.problem, self.problem.objective.intercept
+        data = problem.data.sample.counted()
+        if wide:
+            return native.WideSystem(data.transposed(problem.shift), intercept)
+        return native.System(data.examples.rows, data.order, problem.shift, intercept)
+
     def kernel(self, wide: bool, model: np.ndarray, barrier: float) -> native.Interior:
         problem, objective = self.problem, self.problem.objective
         data = problem.data.sample.counted()
-        system = (
-            native.WideSystem(data.transposed(problem.shift), objective.intercept)
-            if wide
-            else native.System(data.examples.rows, data.order, problem.shift, objective.intercept)
-        )
         examples = one_output(data.examples, problem.output)
         loss = examples, data.order, problem.shift, compiled(objective.loss), problem.weight
         penalty = objective.l1, objective.l2, objective.lowest
-        return native.Interior(system, *loss, *penalty, model, barrier)
+        return native.Interior(self.system(wide), *loss, *penalty, model, barrier)
+
+    def leave_curvature(self, kernel: native.Interior) -> None:
+        """For a stream to go on from. A row on a kink is all but rigid, and must not pin it."""
+        problem, data, loss = self.problem, self.problem.data, self.problem.objective.loss
+        if fits_a_summary(data.columns, data.outputs, problem.objective) and not problem.reused:
+            width = 1 if loss.margin else problem.baseline
+            bends = kernel.bends(100 / width if loss.kinked and width else inf)
+            problem.hessian_seen = self.system(False).curvature(bends)
 
     def steps(self, wide: bool, start: np.ndarray | None, barrier: float) -> Steps[None]:
         problem, objective = self.problem, self.problem.objective
@@ -100,22 +116,25 @@ class Interior:
         # Which coefficients are zero shows only near the end.
         tol = self.tol / (100 if objective.has_corners and not objective.loss.kinked else 1)
         rounding, stalls = 1e-12 if objective.loss.kinked else 1e-14, 0
+        data = problem.data
+        matrices = data.outputs * (FOLDS if problem.reused else 1)
+        keep = matrices * (data.count if wide else data.columns) ** 2 < MOST_ENTRIES
         for step in range(MOST_STEPS):
             length = kernel.length
-            model = (yield kernel.step) if self.work > GRAIN else kernel.step()
+            model = (yield partial(kernel.step, keep)) if self.work > GRAIN else kernel.step(keep)
             value, floor = kernel.value, kernel.floor
             stalls += kernel.length < 1e-3
-            sound = value < 1e3 * problem.baseline and abs(floor) < inf and stalls < 4
-            if not (sound and (kernel.definite or step)):
+            if not (abs(value) + abs(floor) < inf and (kernel.definite or step) and stalls < 4):
                 return
-            if value < self.least:
-                self.best, self.least = model, value
             left, scale = min(abs(value - floor), value), problem.scale(value)
             done = left <= max(tol * scale, rounding * value) and not kernel.provisional
             if done:
-                problem.hessian_seen = kernel.system.curvature()
-                if value >= problem.baseline:
-                    model, value = problem.start(), problem.baseline
+                self.leave_curvature(kernel)
+            if done and value >= problem.baseline:
+                model, value = problem.start(), problem.baseline
+            if done or value < self.least:  # the objective can rise on the way
+                self.best, self.least = model, value
             if done or step:
+                gap = min(abs(self.least - floor), self.least) / problem.scale(self.least)
                 name = problem.run_by("interior")
-                yield Progress(model, value, length or 1.0, left / scale, done, name)
+                yield Progress(self.best, self.least, length or 1.0, gap, done, name)

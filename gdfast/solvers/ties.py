@@ -10,6 +10,7 @@ import numpy as np
 
 from ..objective import named_loss
 from ..passes.jobs import VALUE
+from .constant import best_intercepts
 from .driver import Progress, Steps, quietly, results
 from .problem import Problem
 
@@ -21,17 +22,24 @@ def untied(
 ) -> list[Progress]:
     objective = problems[0].objective
     hinge = objective.loss.margin and objective.loss.kinked
-    if not hinge or objective.l1 or all(end.model[:-1].any() for end in ends):
-        return ends  # under L1, exact zeros are the point
+    if not hinge or all(end.model[:-1].any() for end in ends):
+        return ends
     pairs = list(zip(problems, ends, strict=True))
     scale = sum(problem.scale(end.objective) for problem, end in pairs)
     trace = min(tol, 1e-3) / 4 * scale / (sum(end.objective for end in ends) or 1)
 
+    squared = objective._replace(loss=named_loss("squared_hinge"))
+    constants = best_intercepts(problems[0].data.targets, squared)
+
     def untie(problem: Problem, end: Progress) -> Steps[Progress]:
         if end.model[:-1].any():
             return end
-        squared = objective._replace(loss=named_loss("squared_hinge"))
-        smooth = Problem(problem.data, squared, problem.output, problem.shift, problem.constant)
+        constant = constants[None, [problem.output or 0]]
+        smooth = Problem(problem.data, squared, problem.output, problem.shift, constant)
+        if objective.l1:
+            start = yield from smooth.evaluate(smooth.start(), smooth.job(smooth.start()))
+            if abs(start.gradient[:-1]).max() < 30 * objective.l1:
+                return end  # here the zeros may be L1's doing, and are wanted
         found: np.ndarray = (yield from quietly(solve(smooth, 1e-2), 30)).model
         model = end.model + trace * (found - end.model)
         point = yield from problem.evaluate(model, problem.job(model, VALUE))
