@@ -98,7 +98,10 @@ def _fits(method: str) -> Iterator[Case]:
 
 def _default_fits() -> Iterator[Case]:
     yield from _fits("fit")
-    yield Case("fit", Data(100, 20, 2))
+    for data in (Data(100, 20, 2), Data(1000, 10, 3), Data(60, 400, 2), Data(500, 5000, 2, "csr")):
+        yield from (Case("fit", data, {"penalty": name}) for name in ("l2", "l1"))
+    yield Case("fit", Data(5000, 1000, 2))
+    yield Case("fit", Data(400, 10), {"loss": "huber"})
     yield Case("fit", LABELS._replace(correlation=0.9), LOGISTIC)
     yield from (Case("fit", data, {"early_stopping": True}) for data in (VALUES, LABELS, TEXT))
     yield Case("fit", Data(20_000, 50, 10), {"loss": "softmax"}, "GD")

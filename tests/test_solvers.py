@@ -78,3 +78,9 @@ def test_interior_steps_finish_what_descent_cannot():
     assert model.converged_
     closer = classifier("GD", loss="hinge", tol=1e-8).fit(X, y)
     assert model.objective(X, y) == pytest.approx(closer.objective(X, y), rel=1e-3)
+
+
+def test_the_path_of_alphas_goes_on_past_a_slight_rise():
+    X, y = load_breast_cancer(return_X_y=True)
+    model = classifier("SGD", loss="log_loss", penalty="l1", alpha="cv").fit(X, y)
+    assert model.cv_results_["loss"].min() < 0.12  # the first dip is at 0.127

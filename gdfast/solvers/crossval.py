@@ -88,7 +88,9 @@ class CrossValidation:
             solvers = [self.held_out(number, trial) for number in range(len(self.pairs))]
             losses.append(sum(results(solvers, n_jobs)) / self.data.weight)
             best = int(np.argmin(losses))
-            risen = losses[-1] > 1.02 * losses[best] and len(losses) > best + 2
+            # Columns of unlike scales join one after another, with a slight rise between them.
+            rise, since = losses[-1] / (losses[best] or 1), len(losses) - 1 - best
+            risen = (rise > 1.05 and since >= 2) or (rise > 1.02 and since >= 3)
             if risen or (
                 len(losses) > 4 * PER_DECADE and np.ptp(losses[-6:]) < 1e-4 * losses[best]
             ):

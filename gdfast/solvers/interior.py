@@ -68,6 +68,13 @@ class Interior:
             return False  # sparse rows are close to orthogonal, which suits dual passes
         return self.beats_newton and self.work < (1e8 if self.wide and objective.l1 else 7e6)
 
+    @property
+    def patience(self) -> int:
+        """How many of its steps' work other solvers may spend first."""
+        if not self.beats_newton:
+            return 25
+        return 3 if self.problem.objective.loss.margin and not self.problem.data.sparse else 6
+
     def run(self, start: np.ndarray | None, barrier: float) -> Steps[np.ndarray]:
         """Returns the best model so far if rounding defeats it, for another solver to finish."""
         problem = self.problem

@@ -4,7 +4,6 @@ from math import inf
 
 import numpy as np
 
-from ..objective import PIECEWISE
 from ..passes.memory import Memory
 from .descent import Descent
 from .driver import Progress, Steps, quietly
@@ -41,7 +40,7 @@ def minimise(
     stops_early: bool = False,
 ) -> Steps[None]:
     """The rule: interior steps where they are cheap or the problem is known to be hard. Other
-    problems get cheaper steps first, until those have cost about as much as those would."""
+    problems get cheaper steps first, until the cost of those makes interior steps a fair bet."""
     problem.precision, problem.ran = tol / 100, ""
     if is_small_least_squares(problem) and (end := (yield from in_one_step(problem, start))):
         yield Progress(end.model, end.objective, 1.0, 0.0, True, "newton")
@@ -50,7 +49,7 @@ def minimise(
     unsuited = settings.most_epochs < FEW_EPOCHS or (batches and settings.batch_size)
     interior, barrier = Interior(problem, tol, not (unsuited or stops_early)), WARM
     if not interior.leads:
-        problem.allow((6 if interior.beats_newton else 25) * interior.work)
+        problem.allow(interior.patience * interior.work)
         descent = Descent(problem, tol, not interior.beats_newton)
         start, barrier = (yield from descend(descent, settings, start, batches, seed)), MIDWAY
         if interior.work == inf:
@@ -114,5 +113,5 @@ def by_rows(problem: Problem, settings: Settings, descent: Descent, warm: bool) 
         return False  # they cannot start from coefficients, and only under a kink win even so
     if settings.most_epochs < FEW_EPOCHS:
         return True
-    wide = data.columns >= data.count and problem.objective.loss.family == PIECEWISE
+    wide = data.columns >= data.count and problem.objective.loss.bends
     return not descent.few_rows and (data.sparse or (wide and problem.objective.l2 > 0))
