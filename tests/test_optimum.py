@@ -60,7 +60,7 @@ def test_small_problems(seed, family):
 
 
 @families
-@pytest.mark.parametrize("seed", [0, 2, 5, 6, 9, 12])
+@pytest.mark.parametrize("seed", [0, 2, 5, 6, 9, 12, 41])
 def test_tall_problems(seed, family):
     check(seed, family, draw_tall)
 

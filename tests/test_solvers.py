@@ -1,14 +1,18 @@
 """What the solvers of "auto" must do on the way, and where one hands over to another."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from draws import classifier, plain
+from draws import classifier, documents, estimator, plain, targets
 from exact import Problem
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer
 
 from gdfast.solvers import interior
+from gdfast.solvers.interior import Interior
+from gdfast.solvers.working_set import WorkingSet
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -84,3 +88,37 @@ def test_the_path_of_alphas_goes_on_past_a_slight_rise():
     X, y = load_breast_cancer(return_X_y=True)
     model = classifier("SGD", loss="log_loss", penalty="l1", alpha="cv").fit(X, y)
     assert model.cv_results_["loss"].min() < 0.12  # the first dip is at 0.127
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize(
+    ("loss", "options"),
+    [
+        ("hinge", {}),
+        ("hinge", {"positive": True}),
+        ("hinge", {"penalty": "elasticnet", "l1_ratio": 0.9, "fit_intercept": False}),
+        ("quantile", {}),
+        ("epsilon_insensitive", {}),
+    ],
+)
+def test_a_working_set_finds_the_optimum_of_all_columns(loss, options, dense, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = documents(rng, 700, 1500, counts=True)
+    y, weights = targets(rng, X, loss), rng.integers(3, size=700)
+    X = (
+        np.column_stack([X.toarray() + 0.01 * rng.random(X.shape), 1e4 + rng.random(700)])
+        if dense
+        else X
+    )
+    make = partial(estimator, "GD", loss, **{"penalty": "l1", "alpha": 6e-3} | options)
+    sizes, part = [], WorkingSet.part
+    monkeypatch.setattr(WorkingSet, "part", lambda s, w: sizes.append(w.sum()) or part(s, w))
+    monkeypatch.setattr(Interior, "leads", False)
+    monkeypatch.setattr(Interior, "patience", 0.5)
+    model = make(tol=1e-6).fit(X, y, sample_weight=weights)
+    assert model.converged_
+    assert sizes
+    monkeypatch.setattr(Interior, "leads", True)
+    whole = make(tol=1e-8).fit(X, y, sample_weight=weights)
+    assert model.objective(X, y, weights) == pytest.approx(whole.objective(X, y, weights), rel=1e-6)
+    assert np.count_nonzero(model.coef_) <= np.count_nonzero(whole.coef_) + 5

@@ -249,3 +249,11 @@ cdef class Interior(Workspace):
         for i in range(self.rows.size):
             bends[i] = smaller(self.rows.bends[i], most * self.weights[i])
         return bends.base
+
+    def gradient_of(self, System other not None):
+        """What the latest slopes of a piecewise loss give, for the same rows in other columns."""
+        if self.over is None or not other.suits(self.rows.size, other.columns):
+            raise ValueError("the system does not match the rows")
+        cdef double[::1] gradient = np.empty(other.columns + 1)
+        other.transposed_times(self.rows.slopes, &gradient[0])
+        return gradient.base

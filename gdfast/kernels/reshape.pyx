@@ -40,36 +40,44 @@ def transposed(Rows rows not None, Order order, const double[::1] shift):
     return sparse_rows(values.base, indices.base, ends.base[:rows.columns + 1], count)
 
 
-def compacted(Examples examples not None, double least):
-    """Sparse rows without the columns that are empty, or whose weighted absolute values sum to
-    under `least`, and the numbers of the columns that remain.
-
-    Those are in order of first use: common columns then share cache lines, as do a row's own.
-    """
-    cdef Rows rows = examples.rows
-    if not rows.sparse or rows.entries >= 1LL << 31:
-        raise ValueError("sparse rows with under 2**31 entries are needed")
+def column_masses(Examples examples not None):
+    """Each column's weighted sum of absolute values."""
     cdef Reader reader = Reader.__new__(Reader)
-    reader.open(rows, None, 0, rows.count, TILE, NULL, False)
-    cdef Py_ssize_t i, j, place, column, size = 0, count = 0
-    cdef int32_t[::1] places = np.zeros(rows.columns, np.int32)  # from 1; -1 if dropped
-    cdef int32_t[::1] starts = np.zeros(rows.count + 1, np.int32)
-    cdef int32_t[::1] indices = np.empty(rows.entries + 1, np.int32)
-    cdef Py_ssize_t[::1] kept = np.empty(min(rows.entries, rows.columns), np.intp)
-    cdef double[::1] values = np.empty(rows.entries + 1 if least else 0)
-    cdef double[::1] sums = np.zeros(rows.columns if least else 0)
+    reader.open(examples.rows, None, 0, examples.count, TILE, NULL, False)
+    cdef double[::1] sums = np.zeros(examples.rows.columns)
+    cdef Py_ssize_t i, j
     cdef double weight
     cdef Row row
     with nogil:
-        while least and reader.advance(rows.count):
+        while reader.advance(reader.stop):
             for i in range(reader.count):
                 row = reader.row(i)
                 weight = 1 if examples.weights is None else examples.weight_view[reader.ids[i]]
                 for j in range(row.size):
-                    sums[row.columns[j]] += weight * fabs(row.values[j])
-        for j in range(sums.shape[0]):
-            places[j] = -(sums[j] < least)
-        reader.rewind()
+                    sums[column_of(row, j)] += weight * fabs(row.values[j])
+    return sums.base
+
+
+def compacted(Rows rows not None, wanted):
+    """Sparse rows in the columns that are `wanted`, if that is given, and not empty; and the
+    numbers of those columns.
+
+    They are in order of first use: common columns then share cache lines, as do a row's own.
+    """
+    cdef bint drops = wanted is not None
+    if not rows.sparse or rows.entries >= 1LL << 31 or drops and len(wanted) != rows.columns:
+        raise ValueError("sparse rows with under 2**31 entries, and a mask to match, are needed")
+    cdef Reader reader = Reader.__new__(Reader)
+    reader.open(rows, None, 0, rows.count, TILE, NULL, False)
+    cdef Py_ssize_t i, j, place, column, size = 0, count = 0
+    cdef int32_t[::1] places = (  # from 1; 0 until first used, and -1 if dropped
+        wanted.astype(bool).astype(np.int32) - 1 if drops else np.zeros(rows.columns, np.int32))
+    cdef int32_t[::1] starts = np.zeros(rows.count + 1, np.int32)
+    cdef int32_t[::1] indices = np.empty(rows.entries + 1, np.int32)
+    cdef Py_ssize_t[::1] kept = np.empty(min(rows.entries, rows.columns), np.intp)
+    cdef double[::1] values = np.empty(rows.entries + 1 if drops else 0)
+    cdef Row row
+    with nogil:
         while reader.advance(rows.count):
             for i in range(reader.count):
                 row = reader.row(i)
@@ -80,11 +88,11 @@ def compacted(Examples examples not None, double least):
                         kept[count], count = column, count + 1
                         places[column] = place = count
                     indices[size] = place - 1
-                    if least:
+                    if drops:
                         values[size] = row.values[j]
                     size += place > 0
                 starts[reader.ids[i] + 1] = size
-    own = values.base if least else rows.values[rows.start(0):]
+    own = values.base if drops else rows.values[rows.start(0):]
     return sparse_rows(own[:size], indices.base[:size], starts.base, count), kept.base[:count]
 
 

@@ -4,7 +4,7 @@ A solver is a generator. It yields a request (rows and a job) and is sent the su
 plain function for work that is not a sum; and it yields its `Progress` after each epoch.
 """
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -22,6 +22,9 @@ class Progress(NamedTuple):
     gap: float
     converged: bool
     solver: str
+
+
+NOWHERE = Progress(np.zeros(0), np.inf, 0, np.inf, False, "")  # before any epoch
 
 
 def _answers(requests: list[Any], n_jobs: int | None) -> list[Any]:
@@ -79,17 +82,23 @@ def in_step(solvers: list[Steps[Any]], n_jobs: int | None) -> Iterator[list[Prog
             yield latest
 
 
-def quietly(solver: Steps[Any], most_epochs: int) -> Steps[Progress]:
-    """Run a solver as part of another, and return its last progress."""
-    answer, progress, epochs = None, None, 0
-    while progress is None or not (progress.converged or epochs == most_epochs):
+def quietly(
+    solver: Steps[Any], most_epochs: int, report: Callable[[Progress], Progress] | None = None
+) -> Steps[Progress]:
+    """Run a solver as part of another, and return its last progress.
+
+    Its epochs count only if there is a way to `report` them.
+    """
+    answer, progress, epochs = None, NOWHERE, 0
+    while not (progress.converged or epochs == most_epochs):
         try:
             request = solver.send(answer)
         except StopIteration:
             break
         if isinstance(request, Progress):
             answer, progress, epochs = None, request, epochs + 1
+            if report and not progress.converged:
+                yield report(progress)
         else:
             answer = yield request
-    assert progress is not None
     return progress

@@ -38,7 +38,9 @@ class Frame:
         least = objective.l1 * data.weight / steepest if 0 < steepest < inf else 0
         saved = (16 if least else 3) * data.columns * data.outputs  # by smaller models, in entries
         if data.columns > LARGEST and data.examples.rows.entries < min(saved, 2e9):
-            rows, kept = native.compacted(data.examples, least)
+            # A column that holds a NaN stays, for a pass to report.
+            wanted = ~(native.column_masses(data.examples) < least) if least else None
+            rows, kept = native.compacted(data.examples.rows, wanted)
             if len(kept):
                 self.kept = kept
                 self.use(data, rows)

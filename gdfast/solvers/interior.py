@@ -136,6 +136,7 @@ class Interior:
             left, scale = min(abs(value - floor), value), problem.scale(value)
             done = left <= max(tol * scale, rounding * value) and not kernel.provisional
             if done:
+                self.finished = kernel
                 self.leave_curvature(kernel)
             if done and value >= problem.baseline:
                 model, value = problem.start(), problem.baseline

@@ -130,7 +130,9 @@ class Newton:
         if chosen is None:
             found = newton_step(matrix, point.gradient, point.model, objective, point.loss)
             direction, gain, sure, _ = found
-            remaining = (4 if point.exact else 8) * gain
+            # A matrix from an earlier point overrates the curvature of rows that now fit well.
+            old = point.hessian is None and not objective.loss.quadratic
+            remaining = (4 if point.exact else 12 if old else 6) * gain
         else:
             rows, direction = np.append(chosen, -1), np.zeros(point.model.shape)
             part = point.gradient[rows], point.model[rows]

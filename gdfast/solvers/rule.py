@@ -12,6 +12,7 @@ from .interior import MIDWAY, WARM, Interior
 from .problem import Point, Problem
 from .quadratic import newton_step
 from .settings import BATCH, STOCHASTIC, Settings
+from .working_set import WorkingSet
 
 GROWTH = 4
 FEW_EPOCHS = 20
@@ -46,17 +47,21 @@ def minimise(
         yield Progress(end.model, end.objective, 1.0, 0.0, True, "newton")
     batches = batch_sizes(problem, settings.batch_size) if settings.variant != BATCH else []
     # Interior steps use every row, and until near their end they gain little and find no zeros.
-    unsuited = settings.most_epochs < FEW_EPOCHS or (batches and settings.batch_size)
-    interior, barrier = Interior(problem, tol, not (unsuited or stops_early)), WARM
+    unsuited = settings.most_epochs < FEW_EPOCHS or (batches and settings.batch_size) or stops_early
+    interior, barrier = Interior(problem, tol, not unsuited), WARM
     if not interior.leads:
-        problem.allow(interior.patience * interior.work)
+        subset = WorkingSet(problem, tol, not unsuited)
+        problem.allow(min(interior.patience * interior.work, 15 * subset.work))
         descent = Descent(problem, tol, not interior.beats_newton)
         start, barrier = (yield from descend(descent, settings, start, batches, seed)), MIDWAY
-        if interior.work == inf:
+        if subset.work < inf:
+            start = yield from subset.run(start)
+        elif interior.work == inf:
             return  # no step helps any more
-    start = yield from interior.run(start, barrier)
+    if interior.work < inf:
+        start = yield from interior.run(start, barrier)
     problem.allow(inf)
-    yield from Descent(problem, tol).run(start, True)
+    yield from Descent(problem, tol).run(problem.start() if start is None else start, True)
 
 
 def descend(
