@@ -10,7 +10,6 @@ from ..inputs.examples import VALUES, Encoding, Piece, read_piece
 from ..inputs.features import Names, require_finite
 from ..kernels import native
 from ..passes.memory import Data, Memory
-from ..solvers.crossval import with_alpha
 from ..solvers.diagnosis import overflow
 from ..solvers.monitor import History, mean_loss
 from ..solvers.settings import BATCH, STOCHASTIC, Settings
@@ -194,5 +193,5 @@ class Fitting(Predicting):
     def _fitted_settings(self) -> Settings:
         settings = settings_of(self)
         if self._tunes_alpha and hasattr(self, "alpha_"):
-            return with_alpha(settings, self.alpha_)
+            return settings.with_alpha(self.alpha_)
         return settings

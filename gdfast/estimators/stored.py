@@ -8,12 +8,10 @@ from ..inputs.examples import LABELS, Encoding
 from ..inputs.features import read_features
 from ..inputs.numbers import as_floats
 from ..solvers.settings import Settings
-from ..solvers.stream import Stream
 from ..solvers.textbook import Textbook
 from .streaming import Streaming
 
 FORMAT = 1
-LEARNERS: dict[str, Any] = {"textbook": Textbook, "stream": Stream}
 PRIVATE = ("_encoding", "_learner", "_past", "_row_states", "_single", "_streaming_under")
 
 
@@ -62,9 +60,11 @@ class Stored(Streaming):
         if "encoding" in state:
             own["_encoding"] = Encoding(**state["encoding"])
         if "learner" in state:
-            learner = state["learner"]
+            from ..solvers.stream import Stream
+
+            learner, kinds = state["learner"], {"textbook": Textbook, "stream": Stream}
             settings = Settings.from_data(learner["settings"])
-            own["_learner"] = LEARNERS[learner["kind"]](settings, learner["state"])
+            own["_learner"] = kinds[learner["kind"]](settings, learner["state"])
 
     def _check_stored(self) -> None:
         """Refuse a model whose parts do not belong together."""

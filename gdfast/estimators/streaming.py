@@ -12,7 +12,6 @@ from ..kernels import native
 from ..passes.memory import Memory
 from ..solvers.diagnosis import overflow
 from ..solvers.settings import Settings
-from ..solvers.stream import Stream
 from ..solvers.textbook import Textbook
 from .fitting import Fitting
 from .resolve import seed_of
@@ -100,6 +99,8 @@ class Streaming(Fitting):
         seed = seed_of(self.random_state)
         model[:-1] = np.maximum(model[:-1], settings.objective.lowest)
         if settings.schedule == "auto":
+            from ..solvers.stream import Stream
+
             return Stream.starting_at(settings, model, seed, t, past)
         return Textbook.starting_at(settings, model, seed, t)
 

@@ -14,7 +14,6 @@ from ..inputs.numbers import finite_doubles
 from ..kernels import native
 from ..passes.memory import Data, Memory
 from ..solvers.auto import Auto
-from ..solvers.crossval import CrossValidation, with_alpha
 from ..solvers.diagnosis import divergence, shortfall
 from ..solvers.monitor import Monitor
 from ..solvers.settings import BATCH, Epoch, Settings
@@ -83,8 +82,10 @@ def train(model: "Fitting", data: Data, settings: Settings, start: Any, extras: 
     if model.early_stopping and validation is None:
         data, validation = split(data.sample, model.validation_fraction, seed)
     if model._tunes_alpha:
+        from ..solvers.crossval import CrossValidation
+
         model.cv_results_ = found = CrossValidation(data.sample, settings, seed).search()
-        settings = with_alpha(settings, float(found["alpha"][found["loss"].argmin()]))
+        settings = settings.with_alpha(float(found["alpha"][found["loss"].argmin()]))
     monitor = Monitor(settings, validation, model.verbose)
     model.alpha_, model.history_ = settings.alpha, monitor.history
     solver: Auto | Textbook

@@ -12,11 +12,10 @@ from ..passes.memory import Data, Memory
 from .constant import best_intercepts
 from .driver import Steps, in_step
 from .frame import Frame
-from .problem import Problem, parts_of, side_by_side
+from .problem import Problem, fits_a_summary, parts_of, side_by_side
 from .rule import minimise
 from .settings import Epoch, Settings
 from .smoothing import broaden
-from .summary import fits_a_summary
 from .ties import untied
 
 

@@ -1,7 +1,5 @@
 """alpha="cv": held-out loss along a warm-started path of penalties."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..errors import NotFinite
@@ -20,11 +18,6 @@ from .splits import FOLDS, folds_of
 PER_DECADE = 3
 DECADES = 12
 PATH_TOL, PATH_EPOCHS = 1e-2, 30  # held-out loss is far noisier than this
-
-
-def with_alpha(settings: Settings, alpha: float) -> Settings:
-    l1, l2 = alpha * settings.l1_ratio, alpha * (1 - settings.l1_ratio)
-    return replace(settings, alpha=alpha, objective=settings.objective._replace(l1=l1, l2=l2))
 
 
 def strongest(problem: Problem, l1_ratio: float) -> Steps[float]:
@@ -84,7 +77,7 @@ class CrossValidation:
         alphas = (top or 1.0) * np.logspace(0, -DECADES, DECADES * PER_DECADE + 1)
         losses: list[float] = []
         for alpha in alphas.tolist():
-            trial = with_alpha(settings, alpha)
+            trial = settings.with_alpha(alpha)
             solvers = [self.held_out(number, trial) for number in range(len(self.pairs))]
             losses.append(sum(results(solvers, n_jobs)) / self.data.weight)
             best = int(np.argmin(losses))

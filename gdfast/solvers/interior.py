@@ -12,9 +12,8 @@ from ..passes.memory import Memory
 from ..passes.threads import GRAIN
 from .driver import Progress, Steps
 from .newton import LARGEST, MOST_ENTRIES
-from .problem import Problem
+from .problem import Problem, fits_a_summary
 from .splits import FOLDS
-from .summary import fits_a_summary
 
 MOST_STEPS = 80
 LONGEST_STEP = 5e9  # in multiplications: under a second, since Ctrl-C waits for it

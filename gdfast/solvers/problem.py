@@ -69,6 +69,13 @@ def column_shift(data: Data, objective: Objective) -> np.ndarray | None:
     return native.column_offsets(sample.examples.rows, sample.drawn(32))
 
 
+def fits_a_summary(columns: int, outputs: int, objective: Objective) -> bool:
+    """Whether a stream of this shape keeps curvature matrices."""
+    joint = objective.loss.family == SOFTMAX
+    size = (columns + 1) * (outputs if joint else 1)
+    return size <= 512 and size**2 * (1 if joint else outputs) <= 2**20
+
+
 def parts_of(model: np.ndarray, count: int) -> list[np.ndarray]:
     """The whole model for one problem, or an output for each."""
     return [model] if count == 1 else [model[:, k : k + 1].copy() for k in range(count)]

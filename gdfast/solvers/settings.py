@@ -1,7 +1,7 @@
 """What solvers are told, and what they report."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from math import inf
 from typing import Any, NamedTuple
 
@@ -40,6 +40,10 @@ class Settings:
         """The objective's, and the one-class SVM's pull on its intercept."""
         pull = self.alpha * float(model[-1, 0]) if self.one_class else 0
         return self.objective.penalty(model) + pull
+
+    def with_alpha(self, alpha: float) -> "Settings":
+        l1, l2 = alpha * self.l1_ratio, alpha * (1 - self.l1_ratio)
+        return replace(self, alpha=alpha, objective=self.objective._replace(l1=l1, l2=l2))
 
     def as_data(self) -> dict[str, Any]:
         data = {field.name: getattr(self, field.name) for field in fields(self)}

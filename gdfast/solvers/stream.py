@@ -13,9 +13,9 @@ from ..passes.memory import Memory
 from ..passes.threads import SLICE
 from .constant import best_intercepts
 from .drift import WINDOW, Drift
-from .problem import column_shift, shifted
+from .problem import column_shift, fits_a_summary, shifted
 from .settings import Settings
-from .summary import Summary, fits_a_summary
+from .summary import Summary
 from .undo import Undo
 
 BLOCK_ROWS = 1024  # rows between two looks for drift, and in one Newton step

@@ -18,12 +18,6 @@ from .quadratic import newton_step
 from .settings import Settings
 
 
-def fits_a_summary(columns: int, outputs: int, objective: Objective) -> bool:
-    joint = objective.loss.family == SOFTMAX
-    size = (columns + 1) * (outputs if joint else 1)
-    return size <= 512 and size**2 * (1 if joint else outputs) <= 2**20
-
-
 class Summary:
     """For each problem: a weight, and the gradient and curvature of the mean loss at an anchor.
 
