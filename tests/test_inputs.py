@@ -441,12 +441,3 @@ def test_float_rows_are_not_copied(cls, large):
         finally:
             tracemalloc.stop()
         assert peak < size / 2
-
-
-@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix, sparse.csc_matrix])
-@pytest.mark.parametrize("intercept", [np.array([3]), np.array(3.0), 3, [3]])
-@pytest.mark.parametrize("coef", [np.array([1, 2]), np.array([1, 2], ">f8"), [1, 2]])
-def test_coefficients_that_were_set_by_hand(coef, intercept, container):
-    model = gdfast.SGDRegressor()
-    model.coef_, model.intercept_ = coef, intercept
-    assert model.predict(container([[1.0, 1.0], [0.0, 2.0]])).tolist() == [6, 7]

@@ -17,6 +17,8 @@ SELECTION = [
     "test_optimum.py::test_each_solver_is_reached",
     "test_optimum.py::test_far_more_columns_than_rows_take_few_steps",
     "test_optimum.py::test_l1_gives_exact_zeros",
+    "test_prediction.py",
+    "test_solvers.py",
     "test_optimum.py::test_objective_is_the_documented_formula",
     "test_streams.py::test_a_class_appears_mid_stream",
 ]

@@ -1,4 +1,4 @@
-"""What the solvers of "auto" must do on the way, and where one hands over to another."""
+"""What solvers must do on the way, and where one hands over to another."""
 
 from functools import partial
 
@@ -10,6 +10,7 @@ from exact import Problem
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer
 
+from gdfast import GDRegressor
 from gdfast.solvers import interior
 from gdfast.solvers.interior import Interior
 from gdfast.solvers.working_set import WorkingSet
@@ -122,3 +123,18 @@ def test_a_working_set_finds_the_optimum_of_all_columns(loss, options, dense, mo
     whole = make(tol=1e-8).fit(X, y, sample_weight=weights)
     assert model.objective(X, y, weights) == pytest.approx(whole.objective(X, y, weights), rel=1e-6)
     assert np.count_nonzero(model.coef_) <= np.count_nonzero(whole.coef_) + 5
+
+
+@pytest.mark.parametrize("penalty", [None, "elasticnet"])
+def test_batch_epochs_are_the_same_whether_or_not_they_are_watched(penalty):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(9000, 30)), rng.normal(size=(9000, 2))
+    alone, watched = (GDRegressor(0.1, 12, penalty=penalty, alpha=0.01) for _ in range(2))
+    seen = []
+    watched.fit(X, y, callback=lambda model: seen.append(model.objective(X, y)))
+    alone.fit(X, y)
+    assert alone.n_iter_ == 12
+    assert alone.history_["objective"] == watched.history_["objective"] == pytest.approx(seen)
+    assert alone.history_["step"] == [0.1] * 12
+    assert alone.history_["seconds"] == sorted(alone.history_["seconds"])
+    assert np.array_equal(alone.coef_, watched.coef_)

@@ -386,18 +386,3 @@ def test_a_callback_sees_each_epoch_and_can_stop(rate, family):
     objectives = [snapshot.objective(X, y) for snapshot in seen]
     running = family != "GD" and rate != "auto"  # these report the mean loss met on the way
     assert_allclose(model.history_["objective"][1:], objectives[1:], 0.1 if running else 1e-9)
-
-
-@pytest.mark.parametrize("penalty", [None, "elasticnet"])
-def test_batch_epochs_are_the_same_whether_or_not_they_are_watched(penalty):
-    rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(9000, 30)), rng.normal(size=(9000, 2))
-    alone, watched = (gdfast.GDRegressor(0.1, 12, penalty=penalty, alpha=0.01) for _ in range(2))
-    seen = []
-    watched.fit(X, y, callback=lambda model: seen.append(model.objective(X, y)))
-    alone.fit(X, y)
-    assert alone.n_iter_ == 12
-    assert alone.history_["objective"] == watched.history_["objective"] == pytest.approx(seen)
-    assert alone.history_["step"] == [0.1] * 12
-    assert alone.history_["seconds"] == sorted(alone.history_["seconds"])
-    assert np.array_equal(alone.coef_, watched.coef_)

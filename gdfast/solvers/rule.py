@@ -46,11 +46,11 @@ def minimise(
     if is_small_least_squares(problem) and (end := (yield from in_one_step(problem, start))):
         yield Progress(end.model, end.objective, 1.0, 0.0, True, "newton")
     batches = batch_sizes(problem, settings.batch_size) if settings.variant != BATCH else []
-    # Interior steps use every row, and until near their end they gain little and find no zeros.
-    unsuited = settings.most_epochs < FEW_EPOCHS or (batches and settings.batch_size) or stops_early
-    interior, barrier = Interior(problem, tol, not unsuited), WARM
-    if not interior.leads:
-        subset = WorkingSet(problem, tol, not unsuited)
+    # Until near their end, interior steps gain little and find no zeros.
+    to_the_end = settings.most_epochs >= FEW_EPOCHS and not stops_early
+    interior, barrier = Interior(problem, tol, to_the_end), WARM
+    if not interior.leads or (batches and settings.batch_size):
+        subset = WorkingSet(problem, tol, to_the_end)
         problem.allow(min(interior.patience * interior.work, 15 * subset.work))
         descent = Descent(problem, tol, not interior.beats_newton)
         start, barrier = (yield from descend(descent, settings, start, batches, seed)), MIDWAY
@@ -106,9 +106,8 @@ def in_one_step(problem: Problem, start: np.ndarray | None) -> Steps[Point | Non
 def by_rows(problem: Problem, settings: Settings, descent: Descent, warm: bool) -> bool:
     """Whether dual passes can run, and win."""
     data, kinked = problem.data, problem.objective.loss.kinked
-    if descent.narrow or problem.outputs > 1 or not isinstance(data, Memory):
-        return False
-    if not data.counted().count:
+    at_hand = isinstance(data, Memory) and data.counted().count > 0
+    if descent.narrow or problem.outputs > 1 or not at_hand:
         return False
     if (
         warm
